@@ -1,0 +1,43 @@
+"""Runs PTX on the CPU, and reports its faults and its costs."""
+
+from warpwise.emulator.arguments import Argument, Pointer
+from warpwise.emulator.errors import (
+    EmulatorError,
+    LaunchTooLarge,
+    PtxError,
+    UnsupportedInstruction,
+)
+from warpwise.emulator.gpu import EMULATED_ARCHS, MODELS, Gpu
+from warpwise.emulator.report import (
+    Access,
+    AccessLog,
+    ArrayLayout,
+    Counts,
+    Fault,
+    Participant,
+    Report,
+    SourceLine,
+)
+from warpwise.emulator.traffic import bank_wavefronts, warp_sectors
+
+__all__ = [
+    "EMULATED_ARCHS",
+    "MODELS",
+    "Access",
+    "AccessLog",
+    "Argument",
+    "ArrayLayout",
+    "Counts",
+    "EmulatorError",
+    "Fault",
+    "Gpu",
+    "LaunchTooLarge",
+    "Participant",
+    "Pointer",
+    "PtxError",
+    "Report",
+    "SourceLine",
+    "UnsupportedInstruction",
+    "bank_wavefronts",
+    "warp_sectors",
+]

@@ -1,0 +1,20 @@
+"""How a caller hands an array to a kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """A pointer argument. The kernel reads and writes `data` in place, and nothing outside it."""
+
+    name: str
+    data: np.ndarray  # one-dimensional uint8: exactly the bytes that the tensor spans
+    itemsize: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+    offset: int = 0  # bytes from data[0] to where the pointer points
+
+
+Argument = Pointer | bytes  # bytes: a scalar, a struct or a null pointer

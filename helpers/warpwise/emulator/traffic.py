@@ -1,0 +1,39 @@
+"""What one warp's request costs: sectors of global memory, passes over shared memory's banks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+WARP = 32
+SECTOR_BYTES = 32
+BANKS = 32
+BANK_BYTES = 4
+
+
+def warp_sectors(addresses: Sequence[int] | np.ndarray, width: int) -> list[int]:
+    """The sectors, by number, that a request of `width` bytes a lane touches."""
+    ends = (0, width - 1)
+    return sorted({(int(address) + end) // SECTOR_BYTES for address in addresses for end in ends})
+
+
+def bank_wavefronts(
+    addresses: Sequence[int] | np.ndarray,
+    width: int,
+    lanes: Sequence[int] | np.ndarray | None = None,
+) -> list[list[int]]:
+    """The lanes that each pass over the banks serves. `lanes` defaults to 0, 1, 2...
+
+    A pass moves one word per bank, so wide accesses go by half or quarter warps.
+    """
+    lanes = range(len(addresses)) if lanes is None else lanes
+    unit = max(width, BANK_BYTES)
+    lanes_per_phase = BANKS * BANK_BYTES // unit
+    queues: dict[tuple[int, int], list[int]] = {}
+    passes: dict[tuple[int, int], list[int]] = {}
+    for lane, address in zip(lanes, addresses, strict=True):
+        phase, word = int(lane) // lanes_per_phase, int(address) // unit
+        queue = queues.setdefault((phase, word % lanes_per_phase), [])
+        if word not in queue:
+            queue.append(word)
+        passes.setdefault((phase, queue.index(word)), []).append(int(lane))
+    return [passes[key] for key in sorted(passes)]
