@@ -1,0 +1,24 @@
+// Reductions within a warp, by shuffles: no shared memory and no barrier.
+//
+// All 32 lanes must make the call. They work in teams of `lanes` neighbours, a power of two, and
+// every lane gets its own team's result, the same to the last bit.
+#pragma once
+
+constexpr int WARP_SIZE = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+__device__ __forceinline__ float warp_sum(float value, int lanes = WARP_SIZE) {
+#pragma unroll
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    }
+    return value;
+}
+
+__device__ __forceinline__ float warp_max(float value, int lanes = WARP_SIZE) {
+#pragma unroll
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    }
+    return value;
+}
