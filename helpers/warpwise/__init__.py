@@ -1,0 +1,49 @@
+"""warpwise: a course on writing CUDA kernels, with or without a GPU.
+
+Each name below is imported on first use, so `import warpwise` is instant and touches no GPU.
+"""
+
+import importlib
+from typing import Any
+
+_SUBPACKAGES = ("ops", "show")
+_HOMES = {
+    "CompileError": "jit",
+    "KernelFault": "jit",
+    "compile": "jit",
+    "load": "jit",
+    "wrap": "jit",
+    "fuse": "fusion",
+    "answer": "course.lesson",
+    "assert_close": "course.lesson",
+    "compare": "course.lesson",
+    "hint": "course.lesson",
+    "size": "course.lesson",
+    "solution": "course.lesson",
+    "trace": "jit",
+    "photo": "course.photo",
+}
+
+__all__ = ["device", *_SUBPACKAGES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "device":
+        return importlib.import_module("warpwise.jit").default_device()
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"warpwise.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'warpwise' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"warpwise.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext warpwise` calls this."""
+    from warpwise.course.notebook import set_up
+
+    set_up(shell)

@@ -1,0 +1,32 @@
+"""Compiles .cu and Numba kernels, checks their arguments, and runs them where the tensors are."""
+
+from warpwise.jit.arguments import Strided
+from warpwise.jit.emulation import KernelFault, Trace, trace
+from warpwise.jit.gradients import with_gradients
+from warpwise.jit.kernel import Kernel, Module, compile, course_kernel, load
+from warpwise.jit.launch import Launch
+from warpwise.jit.numba_kernel import NumbaKernel, wrap
+from warpwise.jit.nvrtc import CompileError
+from warpwise.jit.source import Source
+from warpwise.jit.target import as_gpu, default_device, gpu_of
+
+__all__ = [
+    "CompileError",
+    "Kernel",
+    "KernelFault",
+    "Launch",
+    "Module",
+    "NumbaKernel",
+    "Source",
+    "Strided",
+    "Trace",
+    "as_gpu",
+    "compile",
+    "course_kernel",
+    "default_device",
+    "gpu_of",
+    "load",
+    "trace",
+    "with_gradients",
+    "wrap",
+]

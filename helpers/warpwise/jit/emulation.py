@@ -1,0 +1,232 @@
+"""Runs launches on CPU tensors in the emulator, plainly or as part of a trace."""
+
+import contextvars
+import ctypes
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warpwise import emulator
+from warpwise.emulator import Argument, Counts, Fault, Gpu, Pointer, Report
+from warpwise.jit import config as configs
+from warpwise.jit.arguments import Strided, tensor_in
+from warpwise.jit.config import Config
+from warpwise.jit.ptx import Resources
+
+
+class KernelFault(RuntimeError):
+    """An emulated kernel did something that would crash, hang or corrupt memory on a GPU."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        super().__init__("\n\n".join(map(str, faults)))
+        self.faults = list(faults)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A compiled kernel with its arguments, as the emulator takes them."""
+
+    name: str
+    gpu: Gpu
+    optimised: tuple[Any, str]  # a build (anything with a .ptx) and the kernel's entry in it
+    unoptimised: Callable[[], tuple[Any, str]]
+    arguments: list[Argument]
+    sources: dict[str, str]
+    resources: Resources
+    max_threads: int
+
+
+@dataclass(frozen=True)
+class TracedLaunch:
+    name: str
+    gpu: Gpu
+    grid: configs.Dim3
+    block: configs.Dim3
+    registers: int  # per thread
+    shared_bytes: int  # per block, fixed and dynamic
+    spill_bytes: int
+    resident_blocks: int  # per multiprocessor
+    occupancy: float  # the share of a multiprocessor's warps that this launch can keep resident
+    counts: Counts
+    accesses: emulator.AccessLog = field(repr=False)
+
+
+@dataclass(repr=False)
+class Trace(Report):
+    """The reports of a function's launches, added up. `accesses` are the first launch's."""
+
+    launches: list[TracedLaunch] = field(default_factory=list)
+    result: Any = None
+
+    def __repr__(self) -> str:
+        findings = [str(finding) for finding in self.faults] or ["No faults."]
+        counts = ", ".join(f"{name}={n}" for name, n in vars(self.counts).items() if n)
+        return "\n\n".join([*findings, *map(str, self.warnings), counts])
+
+
+@dataclass
+class _Tracer:
+    faults: bool
+    record: bool
+    trace: Trace = field(default_factory=Trace)
+
+
+_tracer: contextvars.ContextVar[_Tracer | None] = contextvars.ContextVar("tracer", default=None)
+# A parsed program holds its __device__ variables, so it lives exactly as long as its build.
+_programs: "weakref.WeakKeyDictionary[Any, emulator.Program]" = weakref.WeakKeyDictionary()
+
+
+def tracing() -> bool:
+    return _tracer.get() is not None
+
+
+def trace(
+    function: Callable[..., Any],
+    /,
+    *arguments: Any,
+    faults: bool = True,
+    record: bool = False,
+    **keywords: Any,
+) -> Trace:
+    """Call `function`, emulating every kernel that it launches, and report on them all.
+
+    CUDA tensors among the arguments are copied to the CPU and back. `faults=False` skips the
+    second, unoptimised run that finds the bugs which optimisation hides. `record=True` keeps
+    every memory access, for pictures.
+    """
+    tracer = _Tracer(faults, record)
+    mirror = _CpuMirror()
+    arguments = tuple(map(mirror.of, arguments))
+    keywords = {name: mirror.of(value) for name, value in keywords.items()}
+    token = _tracer.set(tracer)
+    try:
+        tracer.trace.result = function(*arguments, **keywords)
+    finally:
+        _tracer.reset(token)
+    mirror.write_back()
+    return tracer.trace
+
+
+def pointer(name: str, tensor: Tensor) -> Pointer:
+    """The bytes that `tensor` spans, shared with it."""
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    span = (last + 1) * tensor.itemsize if tensor.numel() else 0
+    memory = (ctypes.c_uint8 * span).from_address(tensor.data_ptr()) if span else bytearray()
+    data = np.frombuffer(memory, np.uint8)
+    return Pointer(name, data, tensor.itemsize, tuple(tensor.shape), tensor.stride())
+
+
+def run(call: Call, config: Config) -> None:
+    if call.gpu.arch not in emulator.EMULATED_ARCHS:
+        models = " and ".join(emulator.EMULATED_ARCHS)
+        raise ValueError(f"the emulator runs {models}, not {call.gpu.arch}")
+    configs.check_fits(config, call.name, call.resources, call.max_threads, call.gpu)
+    tracer = _tracer.get()
+    if tracer is None:
+        report = _emulate(call, call.optimised, config)
+        sys.stdout.write(report.output)
+        if report.faults:
+            raise KernelFault(report.faults)
+        return
+    if tracer.faults:
+        _add_new(tracer.trace.faults, _faults_before_optimisation(call, config))
+    report = _emulate(call, call.optimised, config, track=True, record=tracer.record)
+    _add_launch(tracer.trace, call, config, report)
+
+
+def _emulate(call: Call, code: tuple[Any, str], config: Config, **options: bool) -> Report:
+    build, entry = code
+    if build not in _programs:
+        _programs[build] = emulator.parse(build.ptx)
+    return emulator.run(
+        _programs[build],
+        entry,
+        config.grid,
+        config.block,
+        call.arguments,
+        gpu=call.gpu,
+        shared_bytes=config.shared_bytes,
+        cooperative=config.cooperative,
+        sources=call.sources,
+        **options,
+    )
+
+
+def _faults_before_optimisation(call: Call, config: Config) -> list[Fault]:
+    """Run the unoptimised build, then undo its writes: results come from the optimised one."""
+    saved = [(each.data, each.data.copy()) for each in call.arguments if isinstance(each, Pointer)]
+    try:
+        return _emulate(call, call.unoptimised(), config, track=True).faults
+    finally:
+        for data, before in saved:
+            if not np.array_equal(data, before):
+                data[:] = before
+
+
+def _add_new(known: list[Fault], found: list[Fault]) -> None:
+    """Both builds report most bugs, and optimisation may move one to a neighbouring line."""
+
+    def same_bug(one: Fault, other: Fault) -> bool:
+        same_array = one.array and other.array and one.array.name == other.array.name
+        same_place = one.locations == other.locations
+        return one.kind == other.kind and bool(same_place or same_array)
+
+    known += [fault for fault in found if not any(same_bug(fault, old) for old in known)]
+
+
+def _add_launch(total: Trace, call: Call, config: Config, report: Report) -> None:
+    _add_new(total.faults, report.faults)
+    _add_new(total.warnings, report.warnings)
+    total.counts += report.counts
+    for line, counts in report.line_counts.items():
+        total.line_counts[line] = total.line_counts.get(line, Counts()) + counts
+    total.output += report.output
+    total.sources |= report.sources
+    if not total.launches:
+        total.accesses = report.accesses
+    blocks = configs.resident_blocks(config, call.resources, call.gpu)
+    warps = blocks * -(-config.threads // 32)
+    total.launches.append(
+        TracedLaunch(
+            name=call.name,
+            gpu=call.gpu,
+            grid=config.grid,
+            block=config.block,
+            registers=call.resources.registers,
+            shared_bytes=call.resources.shared_bytes + config.shared_bytes,
+            spill_bytes=call.resources.spill_bytes,
+            resident_blocks=blocks,
+            occupancy=32 * warps / call.gpu.threads_per_multiprocessor,
+            counts=report.counts,
+            accesses=report.accesses,
+        )
+    )
+
+
+class _CpuMirror:
+    """CPU twins of CUDA tensors. Whole storages are copied, so views stay views of each other."""
+
+    def __init__(self) -> None:
+        self._storages: dict[int, tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
+
+    def of(self, argument: Any) -> Any:
+        tensor = tensor_in(argument)
+        if tensor is None or not tensor.is_cuda:
+            return argument
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in self._storages:
+            self._storages[storage.data_ptr()] = storage, storage.cpu()
+        _, copy = self._storages[storage.data_ptr()]
+        twin = torch.empty(0, dtype=tensor.dtype, device="cpu")
+        twin.set_(copy, tensor.storage_offset(), tensor.shape, tensor.stride())
+        return Strided(twin) if isinstance(argument, Strided) else twin
+
+    def write_back(self) -> None:
+        for storage, copy in self._storages.values():
+            storage.copy_(copy)

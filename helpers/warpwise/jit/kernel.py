@@ -1,0 +1,210 @@
+"""CUDA C++ kernels and the modules that hold them."""
+
+import functools
+import inspect
+import os
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warpwise import paths
+from warpwise.emulator import Argument, Gpu
+from warpwise.jit import config as configs
+from warpwise.jit import debug_info, emulation, nvrtc, ptx, signature
+from warpwise.jit.arguments import CPU, converter, tensor_in
+from warpwise.jit.config import Config
+from warpwise.jit.launch import Launchable
+from warpwise.jit.nvrtc import Build, CompileError
+from warpwise.jit.ptx import Resources
+from warpwise.jit.source import Source
+from warpwise.jit.target import Device, default_device, gpu_of, real_gpu
+
+if TYPE_CHECKING:
+    from warpwise.jit.driver import Function
+
+
+class Module:
+    """A compiled source file: `module.scale` is a kernel, `module["gemm<64>"]` an instance.
+
+    Its plain kernels share its `__device__` variables; each instance of a template has its own.
+    """
+
+    def __init__(self, source: Source, arch: str | None = None) -> None:
+        self._source = source
+        self._arch = arch or gpu_of(default_device()).arch
+        self._builds: dict[tuple[str, bool], Build] = {}
+        self._kernels: dict[str, Kernel] = {}
+        self._names = [ptx.plain_name(entry) for entry in ptx.entries(self._build(self._arch).ptx)]
+
+    def __getattr__(self, name: str) -> "Kernel":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._names:
+            raise AttributeError(
+                f"{self._source.name} has no __global__ function named {name}; it has: "
+                f"{', '.join(self._names) or 'none'}. "
+                f'An instance of a template is written module["{name}<...>"].'
+            )
+        return self[name]
+
+    def __getitem__(self, name: str) -> "Kernel":
+        if name not in self._kernels:
+            kernel = Kernel(self._source, name, self)
+            kernel._compiled(self._arch)  # a wrong name fails here, not at the launch
+            self._kernels[name] = kernel
+        return self._kernels[name]
+
+    def __dir__(self) -> list[str]:
+        return list(self._names)
+
+    def __repr__(self) -> str:
+        return f"<module {self._source.name}: {', '.join(self._names)}>"
+
+    def _build(self, arch: str, debug: bool = False) -> Build:
+        if (arch, debug) not in self._builds:
+            self._builds[arch, debug] = nvrtc.build(self._source, arch, debug=debug)
+        return self._builds[arch, debug]
+
+
+class _Compiled:
+    """One kernel's code and signature for one architecture."""
+
+    def __init__(self, source: Source, name: str, arch: str, module: Module | None) -> None:
+        self._source, self._name, self._arch, self._module = source, name, arch, module
+        probe = signature.probe(name)
+        try:
+            self.build = nvrtc.build(source, arch, [name, probe])
+        except CompileError as error:
+            if not (reason := re.match(r"__nv_name_map\(\d+\): error: (.*)", str(error))):
+                raise
+            raise CompileError(f"{source.name} has no kernel {name}: {reason[1]}") from None
+        self.entry = self.build.symbols[name]
+        self.converters = [converter(p) for p in signature.parameters(self.build.symbols[probe])]
+        if module is not None and self.entry in ptx.entries(module._build(arch).ptx):
+            self.build = module._build(arch)
+        else:
+            self._module = None
+        self.resources = ptx.resources(self.build.log, self.entry)
+        self.max_threads = ptx.max_threads(self.build.ptx, self.entry) or configs.MAX_THREADS
+
+    @functools.cached_property
+    def debug(self) -> tuple[Build, str]:
+        if self._module is not None:
+            return self._module._build(self._arch, debug=True), self.entry
+        build = nvrtc.build(self._source, self._arch, [self._name], debug=True)
+        return build, build.symbols[self._name]
+
+    @functools.cached_property
+    def parameter_names(self) -> list[str]:
+        build, entry = self.debug
+        names = dict(enumerate(debug_info.parameter_names(build.ptx, entry)))
+        return [names.get(place) or f"#{place + 1}" for place in range(len(self.converters))]
+
+    def convert(self, arguments: Sequence[Any], device: int) -> list[Any]:
+        if len(arguments) != len(self.converters):
+            raise TypeError(
+                f"{self._name}({', '.join(self.parameter_names)}) takes "
+                f"{len(self.converters)} arguments, not {len(arguments)}"
+            )
+        values: list[Any] = []
+        try:
+            for (_, convert), argument in zip(self.converters, arguments, strict=False):
+                values.append(convert(argument, device))
+        except (TypeError, ValueError) as error:
+            parameter = self.parameter_names[len(values)]
+            raise type(error)(f"{self._name}: parameter '{parameter}' {error}") from None
+        return values
+
+
+class Kernel(Launchable):
+    """A `__global__` function, compiled for each architecture when it is first needed there."""
+
+    def __init__(self, source: Source, name: str, module: Module | None = None) -> None:
+        self.name = name
+        self.source = source
+        self._module = module
+        self._by_arch: dict[str, _Compiled] = {}
+        self._loaded: dict[tuple[int, int], tuple[_Compiled, Function, set[Any]]] = {}
+
+    def ptx(self, arch: str | None = None) -> str:
+        return self._compiled(arch or gpu_of(default_device()).arch).build.ptx
+
+    def resources(self, device: Device | None = None) -> Resources:
+        return self._compiled(gpu_of(default_device() if device is None else device).arch).resources
+
+    def resident_blocks(self, device: Device, threads: int, shared_bytes: int = 0) -> int:
+        """How many blocks of this size fit on one multiprocessor at once."""
+        used = self.resources(device)
+        shared_bytes += used.shared_bytes
+        return gpu_of(device).resident_blocks(threads, used.registers, shared_bytes)
+
+    def _compiled(self, arch: str) -> _Compiled:
+        if arch not in self._by_arch:
+            self._by_arch[arch] = _Compiled(self.source, self.name, arch, self._module)
+        return self._by_arch[arch]
+
+    def _run_on_gpu(self, config: Config, arguments: Sequence[Any], device: int) -> None:
+        gpu = gpu_of(device)
+        key = device, gpu.capability
+        if key not in self._loaded:
+            self._loaded[key] = *self._load(gpu, device), set()
+        compiled, function, known_to_fit = self._loaded[key]
+        values = compiled.convert(arguments, device)
+        block_shape = config.block, config.shared_bytes
+        if config.cooperative or block_shape not in known_to_fit:
+            configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
+            known_to_fit.add(block_shape)
+        function.launch(config, values)
+
+    def _load(self, gpu: Gpu, device: int) -> "tuple[_Compiled, Function]":
+        from warpwise.jit.driver import Function  # imports CuPy, which only a GPU needs
+
+        compiled = self._compiled(gpu.arch)
+        native = gpu.capability == real_gpu(device).capability
+        code = compiled.build.cubin if native else compiled.build.ptx.encode()
+        struct_codes = [each.code for each in compiled.converters]
+        return compiled, Function(code, compiled.entry, struct_codes, device)
+
+    def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call:
+        gpu = gpu_of(CPU)
+        compiled = self._compiled(gpu.arch)
+        values = compiled.convert(arguments, CPU)
+        passed: list[Argument] = []
+        for place, (argument, value) in enumerate(zip(arguments, values, strict=True)):
+            if (tensor := tensor_in(argument)) is not None:
+                passed.append(emulation.pointer(compiled.parameter_names[place], tensor))
+            else:
+                passed.append(struct.pack("<" + compiled.converters[place].code, value))
+        return emulation.Call(
+            name=self.name,
+            gpu=gpu,
+            optimised=(compiled.build, compiled.entry),
+            unoptimised=lambda: compiled.debug,
+            arguments=passed,
+            sources=self.source.files,
+            resources=compiled.resources,
+            max_threads=compiled.max_threads,
+        )
+
+
+def load(path: str | os.PathLike[str], defines: Mapping[str, Any] | None = None) -> Module:
+    """Compile a .cu file. Its `#include`s are looked up beside it, then in the course's kernels/."""
+    return Module(Source.from_file(Path(path), dict(defines or {})))
+
+
+def compile(source: str, defines: Mapping[str, Any] | None = None, name: str = "") -> Module:
+    """Compile CUDA C++ given as a string. Messages call it `name`, or else by where it stands."""
+    if not isinstance(source, str):
+        raise TypeError("source must be CUDA C++ in a string; to compile a file, use load")
+    if name:
+        return Module(Source(source, name, dict(defines or {})))
+    caller = inspect.stack(context=0)[1].filename
+    return Module(Source.from_string_in(caller, source, dict(defines or {})))
+
+
+@functools.cache
+def course_kernel(path: str, name: str, /, **defines: Any) -> Kernel:
+    """A kernel from kernels/, compiled when it is first launched."""
+    return Kernel(Source.from_file(paths.KERNELS / path, defines), name)

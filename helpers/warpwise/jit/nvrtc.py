@@ -1,0 +1,132 @@
+"""Compiles CUDA C++ to PTX and machine code with NVRTC, which needs no GPU and no driver."""
+
+import base64
+import functools
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warpwise.jit import ptx
+from warpwise.jit.cache import cached
+from warpwise.jit.source import Source
+
+_OWN_HEADERS = sorted(Path(__file__).with_name("include").glob("*.cuh"))
+# People type these from habit. What device code needs of them is built in or in the prelude.
+_HOST_HEADERS = [
+    name
+    for stem in ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib")
+    for name in (f"{stem}.h", f"c{stem}")
+] + ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h"]
+
+
+class CompileError(RuntimeError):
+    """The compiler rejected a kernel. The message has its errors, by file and line."""
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    ptx: str
+    cubin: bytes  # empty for a debug build, which only the emulator runs
+    log: str
+    symbols: dict[str, str]  # each C++ name that was asked for -> its mangled name
+
+    @property
+    def warnings(self) -> str:
+        return _diagnostics(self.log)
+
+
+def build(source: Source, arch: str, names: Sequence[str] = (), *, debug: bool = False) -> Build:
+    """Compile `source` for `arch`, instantiating the templates among `names`."""
+    if debug:
+        options = [f"-arch={arch.replace('sm_', 'compute_')}", "-G"]
+    else:
+        # A real architecture, even for the emulator: only ptxas rejects what that GPU lacks.
+        options = [f"-arch={arch}", "-lineinfo", "--ptxas-options=-v"]
+    options += ["-std=c++17", *source.define_options]
+    headers = [[path.name, text] for path, text in source.headers.items()]
+    key = [version(), _own_headers(), source.name, source.text, headers, options, list(names)]
+    stored = cached(key, lambda: _compile(source, options, names))
+    return Build(stored["ptx"], base64.b64decode(stored["cubin"]), stored["log"], stored["symbols"])
+
+
+@functools.cache
+def version() -> tuple[int, int]:
+    _, major, minor = _library().nvrtcVersion()
+    return major, minor
+
+
+def _library() -> Any:
+    try:
+        from cuda.bindings import nvrtc
+    except ImportError as error:
+        raise RuntimeError(
+            "NVIDIA's compiler library is not installed. It exists for Linux and Windows only; "
+            "`warpwise doctor` says what to do."
+        ) from error
+    return nvrtc
+
+
+@functools.cache
+def _own_headers() -> dict[str, str]:
+    ours = {path.name: path.read_text(encoding="utf-8") for path in _OWN_HEADERS}
+    return ours | dict.fromkeys(_HOST_HEADERS, "\n")
+
+
+@functools.cache
+def _toolkit_folders() -> list[str]:
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    return [folder for part in ("cudart", "cccl") if (folder := find_nvidia_header_directory(part))]
+
+
+def _compile(source: Source, options: list[str], names: Sequence[str]) -> dict[str, Any]:
+    nvrtc = _library()
+    headers = _own_headers()
+    options = [
+        *options,
+        *(f"--pre-include={path.name}" for path in _OWN_HEADERS),
+        *(f"-I{folder}" for folder in (*source.include_folders, *_toolkit_folders())),
+    ]
+    _, program = nvrtc.nvrtcCreateProgram(
+        source.text.encode(),
+        os.fsencode(source.folder / source.name),
+        len(headers),
+        [text.encode() for text in headers.values()],
+        [name.encode() for name in headers],
+    )
+
+    def output(kind: str) -> bytes:
+        _, size = getattr(nvrtc, f"nvrtcGet{kind}Size")(program)
+        buffer = bytearray(size)
+        if size:
+            getattr(nvrtc, f"nvrtcGet{kind}")(program, buffer)
+        return bytes(buffer)
+
+    try:
+        for name in names:
+            nvrtc.nvrtcAddNameExpression(program, name.encode())
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(os.fsencode, options)])
+        log = output("ProgramLog").rstrip(b"\0").decode(errors="replace")
+        log = log.replace(str(source.folder / source.name), source.name)
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            raise CompileError(_diagnostics(log) or status.name)
+        text = output("PTX").rstrip(b"\0").decode(errors="replace")
+        return {
+            "ptx": ptx.rename_files(text, lambda path: Path(path).name),
+            "cubin": base64.b64encode(output("CUBIN")).decode(),
+            "log": log,
+            "symbols": {
+                name: nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode()
+                for name in names
+            },
+        }
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _diagnostics(log: str) -> str:
+    """The log without the assembler's statistics and the compiler's advice on silencing it."""
+    return re.sub(r"^(ptxas +(info|\.)|Remark: ).*\n?", "", log, flags=re.MULTILINE).strip()

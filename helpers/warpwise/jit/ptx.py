@@ -1,0 +1,62 @@
+"""The few facts that the JIT reads from PTX text and from the assembler's report."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+_FILE = re.compile(r'(\.file\s+\d+\s+)"((?:[^"\\]|\\.)*)"')
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the assembler gave one kernel."""
+
+    registers: int  # per thread
+    shared_bytes: int  # declared with a fixed size, per block
+    spill_bytes: int  # registers that did not fit and were stored to local memory
+    stack_bytes: int  # local memory per thread
+
+
+def entries(ptx: str) -> list[str]:
+    return _ENTRY.findall(ptx)
+
+
+def plain_name(entry: str) -> str:
+    """`scale` for `_Z5scalePfi`; names in a namespace stay mangled."""
+    match = re.match(r"_ZL?(\d+)(.*)", entry)
+    return match[2][: int(match[1])] if match else entry
+
+
+def max_threads(ptx: str, entry: str) -> int | None:
+    """The limit that `__launch_bounds__` puts on a block, if any."""
+    head = ptx[ptx.index(f".entry {entry}") :].partition("{")[0]
+    match = re.search(r"\.maxntid\s+(\d+)", head)
+    return int(match[1]) if match else None
+
+
+def rename_files(ptx: str, rename: Callable[[str], str]) -> str:
+    """Replace each source path in the line table by the name that messages should show."""
+
+    def replace(match: re.Match[str]) -> str:
+        # The compiler writes each byte outside ASCII as an octal escape.
+        path = match[2].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+        return f'{match[1]}"{rename(path)}"'
+
+    return _FILE.sub(replace, ptx)
+
+
+def resources(report: str, entry: str) -> Resources:
+    """Read one kernel's part of what `ptxas -v` printed."""
+    part = report.split(f"Compiling entry function '{entry}'")[1].split("Compiling entry")[0]
+
+    def number_before(words: str) -> int:
+        match = re.search(rf"(\d+) {words}", part)
+        return int(match[1]) if match else 0
+
+    return Resources(
+        registers=number_before("registers"),
+        shared_bytes=number_before("bytes smem"),
+        spill_bytes=number_before("bytes spill stores"),
+        stack_bytes=number_before("bytes stack frame"),
+    )

@@ -1,0 +1,32 @@
+"""A kernel's parameter types, as the compiler reports them (see warpwise_signature.cuh)."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameter:
+    is_pointer: bool
+    kind: str  # of its element: "f" float, "b" bfloat16, "i", "u", "?" bool, "s" anything else
+    element_bytes: int
+    alignment: int  # that a pointer's target needs
+    size: int  # of the parameter itself
+
+
+def probe(kernel: str) -> str:
+    """A C++ name whose mangled form spells out the parameters of `kernel`."""
+    return f"warpwise_signature::report<decltype(warpwise_signature::codes_of(&{kernel}))>"
+
+
+def parameters(mangled_probe: str) -> list[Parameter]:
+    codes = [int(digits) for digits in re.findall(r"Lx(\d+)E", mangled_probe)]
+    return [
+        Parameter(
+            is_pointer=bool(code & 0xFF),
+            kind=chr(code >> 8 & 0xFF),
+            element_bytes=code >> 16 & 0xFF,
+            alignment=code >> 24 & 0xFF,
+            size=code >> 32,
+        )
+        for code in codes
+    ]

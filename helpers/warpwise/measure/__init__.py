@@ -1,0 +1,1 @@
+"""Tolerances, the hardware's ceilings, and the benchmark."""

@@ -1,0 +1,69 @@
+"""How far a kernel's result may lie from a float64 reference. Every comparison comes here.
+
+An element may be off by `relative * (|expected| + typical)`, where `typical` is the root mean
+square of all expected values: a sum that happens to cancel still carries the rounding of its terms.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Precision = torch.dtype | Literal["tf32"]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    terms: int = 1  # the length of the longest sum
+    condition: float = (
+        1.0  # how much the problem amplifies float32 rounding: |mean| / std in a norm
+    )
+    through: Precision | None = None  # the narrowest format that operands or intermediates take
+
+    def relative(self, dtype: torch.dtype) -> float:
+        arithmetic = torch.float64 if dtype == torch.float64 else torch.float32
+        # A few roundings for the formula, and errors of a sum in any order add like a random walk.
+        computing = (
+            (16 + 4 * math.sqrt(self.terms)) * _rounding(arithmetic) * max(self.condition, 1)
+        )
+        storing = 2 * _rounding(dtype)
+        narrowing = 8 * _rounding(self.through) if self.through else 0.0
+        return computing + storing + narrowing
+
+
+def _rounding(precision: Precision) -> float:
+    """The most that one rounding can change a value, relative to it."""
+    return 2.0**-11 if precision == "tf32" else torch.finfo(precision).eps / 2
+
+
+def mismatches(got: Tensor, expected: Tensor, tolerance: Tolerance) -> Tensor:
+    """True where `got` is wrong. NaN is always wrong; integers and infinities must be equal."""
+    if got.shape != expected.shape:
+        raise AssertionError(f"the shape is {tuple(got.shape)}, not {tuple(expected.shape)}")
+    expected = expected.detach().to(got.device)
+    if not got.is_floating_point():
+        return got != expected
+    actual, expected = got.detach().double(), expected.double()
+    finite = expected.nan_to_num(0.0, 0.0, 0.0)
+    typical = finite.square().mean().sqrt()
+    # Below the format's smallest normal number, values lie a fixed step apart.
+    step = torch.finfo(got.dtype).tiny * torch.finfo(got.dtype).eps
+    allowed = tolerance.relative(got.dtype) * (finite.abs() + typical) + step
+    return ~(((actual - expected).abs() <= allowed) | (actual == expected))
+
+
+def first_index(mask: Tensor) -> tuple[int, ...]:
+    flat = mask.flatten().to(torch.uint8).argmax()
+    return tuple(int(i) for i in torch.unravel_index(flat, mask.shape))
+
+
+def assert_close(got: Tensor, expected: Tensor, tolerance: Tolerance = Tolerance()) -> None:  # noqa: B008
+    wrong = mismatches(got, expected, tolerance)
+    if wrong.any():
+        index = first_index(wrong)
+        raise AssertionError(
+            f"{int(wrong.sum())} of {wrong.numel()} values are wrong. The first is at "
+            f"{list(index)}: {got[index].item():.9g}, expected {expected[index].item():.9g}"
+        )

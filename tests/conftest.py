@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Runs a test twice: in the emulator, and on the GPU."""
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def answers_folder(tmp_path, monkeypatch):
+    """No test reads or writes a learner's real answers."""
+    folder = tmp_path / "answers"
+    monkeypatch.setenv("WARPWISE_ANSWERS", str(folder))
+    return folder
