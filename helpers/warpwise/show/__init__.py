@@ -2,8 +2,35 @@
 
 from warpwise.show import diagrams
 from warpwise.show.charts import bars, images
+from warpwise.show.faults import fault, fault_picture
 from warpwise.show.listings import code, source
+from warpwise.show.margins import costs
+from warpwise.show.mistakes import error_map, errors
+from warpwise.show.owners import touches
+from warpwise.show.requests import banks, sectors
 from warpwise.show.style import Html, Picture, stack
+from warpwise.show.summary import report
 from warpwise.show.tables import table
+from warpwise.show.visits import tiles
 
-__all__ = ["Html", "Picture", "bars", "code", "diagrams", "images", "source", "stack", "table"]
+__all__ = [
+    "Html",
+    "Picture",
+    "banks",
+    "bars",
+    "code",
+    "costs",
+    "diagrams",
+    "error_map",
+    "errors",
+    "fault",
+    "fault_picture",
+    "images",
+    "report",
+    "sectors",
+    "source",
+    "stack",
+    "table",
+    "tiles",
+    "touches",
+]

@@ -1,0 +1,122 @@
+"""Listings show the real source, under its true line numbers, and keep it text."""
+
+import html
+import re
+
+import pytest
+
+from warpwise import paths, show
+from warpwise.show.definitions import find_definitions
+
+CUDA = """\
+#include <cuda_fp16.h>
+#define OPEN {
+
+constexpr int TILE = 32;
+
+namespace detail {
+// Two halves.
+struct alignas(4) Pair {
+    float low, high;
+    __device__ float sum() const { return low + high; }
+};
+}  // namespace detail
+
+__device__ float twice(float x) { return 2 * x; }
+__device__ int twice(int x) { return 2 * x; }
+
+// Scales x. A brace } in a comment, and $dollars$.
+template <typename T, int N = 4>
+__global__ void __launch_bounds__(256) scale(T* x, detail::Pair by = {}) {
+    printf("} <b>not_a_function()</b>");
+    if (threadIdx.x < N) { x[threadIdx.x] = twice(by.sum()); }
+}
+"""
+
+PYTHON = """\
+import functools
+
+LIMIT = 3
+
+# Remembered.
+@functools.cache
+def square(x):
+    return x * x
+
+class Node:
+    def name(self):
+        return "node"
+"""
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "COURSE", tmp_path)
+    (tmp_path / "scale.cu").write_text(CUDA)
+    return tmp_path
+
+
+def visible_text(output):
+    return html.unescape(re.sub(r"<[^>]*>", "", output._repr_html_()))
+
+
+@pytest.mark.parametrize(
+    ("name", "spans"),
+    [
+        ("TILE", [(4, 4)]),
+        ("Pair", [(7, 11)]),
+        ("Pair.sum", [(10, 10)]),
+        ("twice", [(14, 14), (15, 15)]),
+        ("scale", [(17, 22)]),
+    ],
+)
+def test_cuda_definitions_come_with_their_comments(name, spans):
+    assert [(lines[0], lines[-1]) for lines in find_definitions(CUDA, "cuda")[name]] == spans
+
+
+@pytest.mark.parametrize(
+    ("name", "span"),
+    [("LIMIT", (3, 3)), ("square", (5, 8)), ("Node", (10, 12)), ("Node.name", (11, 12))],
+)
+def test_python_definitions_come_with_their_comments(name, span):
+    (lines,) = find_definitions(PYTHON, "python")[name]
+    assert (lines[0], lines[-1]) == span
+
+
+def test_a_named_function_keeps_its_line_numbers_and_its_text(course):
+    listing = show.source("scale.cu", "scale")
+    expected = [f"{n}  {line}" for n, line in enumerate(CUDA.splitlines(), start=1)][16:]
+    assert repr(listing).splitlines()[1:] == expected
+    assert "\n".join(expected) in visible_text(listing)
+    assert "<b>" not in listing.html
+
+
+def test_a_file_as_windows_saves_it_shows_the_same(course):
+    (course / "saved.cu").write_bytes(b"\xef\xbb\xbf" + CUDA.replace("\n", "\r\n").encode())
+    assert show.source("saved.cu").html == show.source("scale.cu").html.replace(
+        "scale.cu", "saved.cu"
+    )
+
+
+@pytest.mark.parametrize("name", ["scael", "not_a_function", "printf"])
+def test_a_name_that_is_not_defined_is_an_error(course, name):
+    with pytest.raises(ValueError, match=f"does not define '{name}'; it has .*scale"):
+        show.source("scale.cu", name)
+
+
+def test_a_missing_file_or_source_is_an_error(course):
+    with pytest.raises(FileNotFoundError, match=r"no file absent\.cu"):
+        show.source("absent.cu")
+    with pytest.raises(TypeError, match="cannot find the source"):
+        show.source(len)
+
+
+def test_a_python_object_shows_its_own_lines():
+    first = visible_text.__code__.co_firstlineno
+    assert f"{first}  def visible_text(output):" in visible_text(show.source(visible_text))
+
+
+def test_code_keeps_blank_lines_and_refuses_unknown_languages():
+    assert visible_text(show.code("\na < b\n\nc", "python")) == "\na < b\n\nc"
+    with pytest.raises(ValueError, match="unknown language"):
+        show.code("x", "klingon")
