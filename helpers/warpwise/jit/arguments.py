@@ -132,7 +132,7 @@ def _real(parameter: Parameter) -> Converter:
     def convert(value: Any, device: int) -> float:
         if type(value) is not float and not isinstance(value, numbers.Real):
             raise TypeError(f"needs a number, not {_described(value)}")
-        if largest < abs(value) < math.inf:
+        if math.inf > math.fabs(value) > largest:
             raise ValueError(f"is a {dtype}, which cannot hold {value}")
         return float(value)
 

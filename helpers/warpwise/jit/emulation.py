@@ -27,6 +27,10 @@ class KernelFault(RuntimeError):
         super().__init__("\n\n".join(map(str, faults)))
         self.faults = list(faults)
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the JIT."""
+        return [f"KernelFault: {self}"]
+
 
 @dataclass(frozen=True)
 class Call:
@@ -117,7 +121,7 @@ def pointer(name: str, tensor: Tensor) -> Pointer:
     """The bytes that `tensor` spans, shared with it."""
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
     span = (last + 1) * tensor.itemsize if tensor.numel() else 0
-    memory = (ctypes.c_uint8 * span).from_address(tensor.data_ptr()) if span else bytearray()
+    memory: Any = (ctypes.c_uint8 * span).from_address(tensor.data_ptr()) if span else bytearray()
     data = np.frombuffer(memory, np.uint8)
     return Pointer(name, data, tensor.itemsize, tuple(tensor.shape), tensor.stride())
 

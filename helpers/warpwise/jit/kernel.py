@@ -152,10 +152,10 @@ class Kernel(Launchable):
             self._loaded[key] = *self._load(gpu, device), set()
         compiled, function, known_to_fit = self._loaded[key]
         values = compiled.convert(arguments, device)
-        block_shape = config.block, config.shared_bytes
-        if config.cooperative or block_shape not in known_to_fit:
+        demands = config if config.cooperative else (config.block, config.shared_bytes)
+        if demands not in known_to_fit:
             configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
-            known_to_fit.add(block_shape)
+            known_to_fit.add(demands)
         function.launch(config, values)
 
     def _load(self, gpu: Gpu, device: int) -> "tuple[_Compiled, Function]":
@@ -190,7 +190,7 @@ class Kernel(Launchable):
 
 
 def load(path: str | os.PathLike[str], defines: Mapping[str, Any] | None = None) -> Module:
-    """Compile a .cu file. Its `#include`s are looked up beside it, then in the course's kernels/."""
+    """Compile a .cu file. Its headers are looked up beside it, then in the course's kernels/."""
     return Module(Source.from_file(Path(path), dict(defines or {})))
 
 

@@ -189,7 +189,7 @@ def _with_line_numbers(
 
 
 def _distinct_names(files: list[str]) -> dict[str, str]:
-    """Device functions may stand in other cells than the kernel, and every cell is called "cell"."""
+    """Device functions may stand in other cells, and every cell has the same display name."""
     names: dict[str, str] = {}
     for file in files:
         name = display_name(file)

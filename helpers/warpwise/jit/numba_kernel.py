@@ -1,4 +1,4 @@
-"""Lets a `@cuda.jit` kernel take torch tensors, and run in the emulator when they are on the CPU."""
+"""Lets a `@cuda.jit` kernel take torch tensors, and run emulated when they are on the CPU."""
 
 import functools
 import inspect
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def wrap(kernel: Any) -> "NumbaKernel":
-    """A plain `@cuda.jit` kernel, launched as `kernel[grid, block](...)` on any device's tensors."""
+    """A plain `@cuda.jit` kernel, launched as `kernel[grid, block](...)` on torch tensors."""
     if isinstance(kernel, NumbaKernel):
         return kernel
     if not _numba().is_kernel(kernel):

@@ -25,6 +25,10 @@ _HOST_HEADERS = [
 class CompileError(RuntimeError):
     """The compiler rejected a kernel. The message has its errors, by file and line."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the JIT."""
+        return [f"CompileError: {self}"]
+
 
 @dataclass(frozen=True, eq=False)
 class Build:

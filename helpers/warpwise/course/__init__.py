@@ -1,0 +1,1 @@
+"""Exercises: their specs, the checker and its worker, saved answers, and the notebook's magic."""

@@ -1,0 +1,88 @@
+"""Finds the exercises: each folder exercises/<lesson>/<name>/ with a spec.py is one."""
+
+import difflib
+import functools
+import hashlib
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from warpwise import paths
+from warpwise.files import read_source
+
+if TYPE_CHECKING:
+    from warpwise.course.spec import KernelSpec, PythonSpec
+
+
+@dataclass(frozen=True)
+class Exercise:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def lesson(self) -> str:
+        return self.folder.parent.name
+
+    @property
+    def file_name(self) -> str:
+        """What its answer is called, in any answers folder."""
+        return self.name + self.starter.suffix
+
+    @property
+    def starter(self) -> Path:
+        cuda = self.folder / "starter.cu"
+        return cuda if cuda.exists() else self.folder / "starter.py"
+
+    @property
+    def language(self) -> str:
+        return "cuda" if self.starter.suffix == ".cu" else "python"
+
+    @property
+    def solution(self) -> Path:
+        return paths.SOLUTIONS / self.file_name
+
+    @functools.cached_property
+    def spec(self) -> "KernelSpec | PythonSpec":
+        return runpy.run_path(str(self.folder / "spec.py"))["spec"]
+
+    @property
+    def released_starters(self) -> list[str]:
+        """The fingerprint of every starter that this exercise has had."""
+        record = self.folder / "starters.txt"
+        return read_source(record).split() if record.exists() else []
+
+    def is_starter(self, text: str) -> bool:
+        """True for today's starter, and for the one in a notebook from an earlier release."""
+        known = [fingerprint(read_source(self.starter)), *self.released_starters]
+        return not text.strip() or fingerprint(text) in known
+
+
+def fingerprint(text: str) -> str:
+    """The same for texts that differ only in blank lines and trailing spaces."""
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def exercises() -> list[Exercise]:
+    """All of them, in the order that the lessons pose them."""
+    found = [Exercise(spec.parent) for spec in paths.EXERCISES.glob("*/*/spec.py")]
+    notebooks = {path.stem: path.read_bytes() for path in paths.NOTEBOOKS.glob("*.ipynb")}
+
+    def place(exercise: Exercise) -> tuple[str, int, str]:
+        magic = f"%%exercise {exercise.name}\\n".encode()
+        return exercise.lesson, notebooks.get(exercise.lesson, b"").find(magic), exercise.name
+
+    return sorted(found, key=place)
+
+
+def find(name: str) -> Exercise:
+    folders = {spec.parent.name: spec.parent for spec in paths.EXERCISES.glob("*/*/spec.py")}
+    if name in folders:
+        return Exercise(folders[name])
+    similar = difflib.get_close_matches(name, folders, n=1)
+    advice = f"Did you mean {similar[0]}?" if similar else "`warpwise list` shows them all."
+    raise ValueError(f"There is no exercise named {name!r}. {advice}")

@@ -1,0 +1,209 @@
+"""Judges an answer in this process. Notebooks and the command line go through worker.py."""
+
+import contextlib
+import functools
+import random
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from warpwise import emulator, jit
+from warpwise.course import guards, loading
+from warpwise.course.catalog import Exercise
+from warpwise.course.problem import Problem
+from warpwise.course.spec import Case, KernelSpec, PythonSpec, WrongAnswer, call_by_name
+from warpwise.course.verdict import Rejected, Status, Verdict, describe
+from warpwise.files import read_source
+from warpwise.jit.timer import queued_time
+from warpwise.measure.ceilings import floor_microseconds
+
+Runner = Callable[[dict[str, Any]], None]  # runs an answer on one case's arguments
+
+
+def check(exercise: Exercise, text: str, seed: int) -> Verdict:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    spec = exercise.spec
+    try:
+        if isinstance(spec, PythonSpec):
+            verdict = _check_python(spec, text, exercise.file_name)
+        else:
+            verdict = _KernelCheck(exercise, spec).run(text)
+    except Rejected as rejection:
+        verdict = rejection.verdict
+    verdict.seed = seed
+    return verdict
+
+
+@contextlib.contextmanager
+def _blaming_the_answer(file_name: str, status: Status, summary: str) -> Iterator[None]:
+    """Turn whatever goes wrong in the answer's code into a verdict."""
+    try:
+        yield
+    except Rejected:
+        raise
+    except WrongAnswer as error:
+        raise Rejected(Status.WRONG_VALUES, str(error)) from None
+    except jit.CompileError as error:
+        raise Rejected(Status.DOES_NOT_COMPILE, "The compiler says:", detail=str(error)) from None
+    except jit.KernelFault as error:
+        raise _faulted(error.faults) from None
+    except emulator.LaunchTooLarge as error:
+        raise Rejected(Status.TIMED_OUT, "the launch is too large.", detail=str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise Rejected(status, summary, detail=loading.explain(error, file_name)) from None
+
+
+def _faulted(faults: list[emulator.Fault]) -> Rejected:
+    if all(fault.kind == "no-progress" for fault in faults):
+        return Rejected(Status.TIMED_OUT, "the kernel never finishes.", faults=faults)
+    count = "a fault" if len(faults) == 1 else f"{len(faults)} faults"
+    return Rejected(Status.FAULT, f"the emulator found {count}.", faults=faults)
+
+
+def _load(text: str, file_name: str) -> jit.Module | ModuleType:
+    with _blaming_the_answer(file_name, Status.DOES_NOT_COMPILE, "Python cannot load your answer."):
+        return loading.load(text, file_name)
+
+
+def _check_python(spec: PythonSpec, text: str, file_name: str) -> Verdict:
+    with guards.counted_lines(file_name):
+        module = _load(text, file_name)
+        assert isinstance(module, ModuleType), "a PythonSpec's starter is a .py file"
+        with _blaming_the_answer(file_name, Status.FAULT, "Your code raised an exception."):
+            spec.check(module)
+    return Verdict(Status.PASSED, "Right on every test input.")
+
+
+class _KernelCheck:
+    def __init__(self, exercise: Exercise, spec: KernelSpec) -> None:
+        self.exercise = exercise
+        self.spec = spec
+        self.verdict = Verdict(Status.PASSED)
+
+    def run(self, text: str) -> Verdict:
+        needs = self.spec.needs or "sm_75"
+        oldest = emulator.MODELS[needs].capability
+        emulated = needs in emulator.EMULATED_ARCHS
+        on_gpu = jit.default_device() == "cuda" and jit.gpu_of("cuda").capability >= oldest
+        arch = max(needs, jit.gpu_of("cpu").arch, key=lambda each: emulator.MODELS[each].capability)
+        with jit.as_gpu(arch):
+            answer = self._runner(text)
+            if emulated:
+                self._emulate_small_cases(answer)
+                self._hold_to_budgets(answer)
+        if on_gpu:
+            self._run_on_gpu(answer, [*([] if emulated else self.spec.small), *self.spec.large])
+        elif not emulated:
+            raise Rejected(Status.NEEDS_ANOTHER_GPU, f"It compiles, but only {needs} can run it.")
+        self.verdict.summary = self.verdict.summary.strip()
+        return self.verdict
+
+    def _runner(self, text: str) -> Runner:
+        file_name, launch = self.exercise.file_name, self.spec.launch
+        module = _load(text, file_name)
+        name = self.spec.kernel or "launch"
+        try:
+            entry = module[name] if "<" in name else getattr(module, name)  # type: ignore[index]
+        except (AttributeError, jit.CompileError) as error:
+            summary = f"The answer must define {name}."
+            detail = str(error) if isinstance(module, jit.Module) else ""
+            raise Rejected(Status.DOES_NOT_COMPILE, summary, detail=detail) from None
+        if launch is None:
+            return lambda arguments: entry(*arguments.values())
+        if not isinstance(entry, jit.Kernel | jit.NumbaKernel):
+            raise Rejected(Status.DOES_NOT_COMPILE, f"{name} must be a kernel, under @cuda.jit.")
+        return lambda arguments: call_by_name(launch, {"kernel": entry} | arguments)
+
+    @contextlib.contextmanager
+    def _on(self, case: Case) -> Iterator[None]:
+        """Whatever is rejected in here was rejected for this case."""
+        try:
+            yield
+        except Rejected as rejection:
+            if rejection.verdict.status is not Status.DOES_NOT_COMPILE:
+                rejection.verdict.case = case
+            rejection.verdict.output = self.verdict.output
+            raise
+
+    def _emulate(self, answer: Runner, case: Case, faults: bool) -> emulator.Counts:
+        problem = Problem(self.spec, case, "cpu")
+        guard = guards.kernels_only() if self.spec.launch is None else contextlib.nullcontext()
+        with (
+            _blaming_the_answer(self.exercise.file_name, Status.FAULT, "the launch failed."),
+            guard,
+        ):
+            trace = jit.trace(answer, problem.arguments, faults=faults)
+        self.verdict.output = trace.output
+        if trace.faults:
+            raise _faulted(trace.faults)
+        if not trace.launches:
+            raise Rejected(Status.WRONG_VALUES, "no kernel was launched.")
+        problem.verify(trace.launches)
+        known = {(each.kind, each.lines) for each in self.verdict.warnings}
+        self.verdict.warnings += [w for w in trace.warnings if (w.kind, w.lines) not in known]
+        return trace.counts
+
+    def _emulate_small_cases(self, answer: Runner) -> None:
+        for case in self.spec.small:
+            with self._on(case):
+                self._emulate(answer, case, faults=True)
+        self.verdict.summary = (
+            f"Right on {_cases(len(self.spec.small), 'emulated')}, with no faults."
+        )
+
+    def _hold_to_budgets(self, answer: Runner) -> None:
+        counts: dict[str, emulator.Counts] = {}
+        for budget in self.spec.budgets:
+            with self._on(budget.case):
+                if (label := describe(budget.case)) not in counts:
+                    counts[label] = self._emulate(answer, budget.case, faults=False)
+                spent, what = getattr(counts[label], budget.count), budget.count.replace("_", " ")
+                account = f"{what}: {spent:,}, on a budget of {budget.limit:,}."
+                if spent > budget.limit:
+                    summary = (
+                        f"the values are right, but the cost is too high. {account.capitalize()}"
+                    )
+                    raise Rejected(Status.OVER_BUDGET, f"{summary} {budget.why}")
+            self.verdict.summary += f" {account.capitalize()}"
+
+    def _run_on_gpu(self, answer: Runner, cases: list[Case]) -> None:
+        for case in cases:
+            with self._on(case):
+                problem = Problem(self.spec, case, "cuda")
+                with _blaming_the_answer(self.exercise.file_name, Status.FAULT, "the GPU failed."):
+                    answer(problem.arguments)
+                    torch.cuda.synchronize()
+                problem.verify()
+        if cases:
+            self.verdict.summary += (
+                f" Right on {_cases(len(cases), 'GPU')}. "
+                f"Timed on the {jit.gpu_of('cuda').name} with {describe(cases[-1])}."
+            )
+            self._time(answer, problem)
+
+    def _time(self, answer: Runner, problem: Problem) -> None:
+        names = list(problem.arguments)
+
+        def pytorch(arguments: dict[str, Any]) -> None:
+            with torch.device("cuda"):
+                call_by_name(self.spec.reference, arguments)
+
+        def positional(runner: Runner, *values: Any) -> None:
+            runner(dict(zip(names, values, strict=True)))
+
+        solution = self._runner(read_source(self.exercise.solution))
+        for who, runner in {"yours": answer, "the solution": solution, "PyTorch": pytorch}.items():
+            run = functools.partial(positional, runner)
+            self.verdict.microseconds[who] = queued_time(run, *problem.arguments.values()).median
+        flops = call_by_name(self.spec.flops, problem.arguments) if self.spec.flops else 0
+        dtype = next(each.dtype for each in problem.arguments.values() if torch.is_tensor(each))
+        self.verdict.floor_microseconds = floor_microseconds(
+            problem.least_bytes_moved(), flops, dtype
+        )
+
+
+def _cases(count: int, kind: str) -> str:
+    return f"{count} {kind} case{'' if count == 1 else 's'}"

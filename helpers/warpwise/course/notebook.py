@@ -1,0 +1,70 @@
+"""`%load_ext warpwise` and the `%%exercise` cell magic."""
+
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.display import display
+
+from warpwise import jit, show
+from warpwise.course import attempts, catalog, worker
+from warpwise.course.catalog import Exercise
+from warpwise.course.verdict import Status, Verdict
+from warpwise.show.verdict import Tone, card, paragraph, preformatted
+
+_MOST_FINDINGS = 3
+_NEUTRAL = (Status.NOT_STARTED, Status.NEEDS_ANOTHER_GPU)
+
+
+def set_up(shell: Any) -> None:
+    worker.shared()  # warms up while the learner reads
+    shell.register_magic_function(exercise, magic_kind="cell")
+    shell.register_magic_function(_misplaced, magic_kind="line", magic_name="%exercise")
+    html = shell.display_formatter.formatters["text/html"]
+    html.for_type(jit.Trace, lambda trace: show.report(trace)._repr_html_())
+    if jit.default_device() == "cuda":
+        print(f"Kernels run on your {jit.gpu_of('cuda').name}.")
+    else:
+        gpu = jit.gpu_of("cpu")
+        print(f"Kernels run in the emulator, which models an NVIDIA {gpu.name} ({gpu.arch}).")
+
+
+def exercise(line: str, cell: str) -> None:
+    """%%exercise NAME: save the rest of this cell as your answer to NAME, and check it."""
+    try:
+        found = catalog.find(line.strip())
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if attempts.verifying():
+        verdict, shown = attempts.verify_solution(found), None
+    else:
+        verdict, shown = attempts.run_cell(found, cell)
+    display(verdict_card(found, verdict, shown))
+
+
+def _misplaced(line: str) -> None:
+    raise UsageError(f"`%%exercise {line}` must be the very first line of its cell.")
+
+
+def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = None) -> show.Html:
+    parts: list[show.Html | show.Picture] = [paragraph(verdict.explanation)]
+    if verdict.detail:
+        parts.append(preformatted(verdict.detail))
+    parts += map(show.fault, (verdict.faults + verdict.warnings)[:_MOST_FINDINGS])
+    if errors := verdict.error_map:
+        parts.append(show.error_map(errors.wrong, errors.unwritten, errors.name))
+    if verdict.microseconds:
+        floor = {"hardware limit": verdict.floor_microseconds} if verdict.floor_microseconds else {}
+        parts.append(show.bars(verdict.microseconds, "µs", marks=floor))
+    if verdict.output:
+        parts += [paragraph("Your answer printed:"), preformatted(verdict.output.rstrip())]
+    if verdict.note:
+        parts.append(paragraph(verdict.note, quiet=True))
+    if saved_text:
+        parts.append(show.code(saved_text, exercise.language))
+    if verdict.passed:
+        advice = f'Compare with ours: `ww.solution("{exercise.name}")`.'
+    else:
+        advice = f'Stuck? Each run of `ww.hint("{exercise.name}")` gives one more hint.'
+    parts.append(paragraph(advice, quiet=True))
+    tone: Tone = "good" if verdict.passed else "neutral" if verdict.status in _NEUTRAL else "bad"
+    return card(tone, f"{exercise.name}: {verdict.status}", parts)

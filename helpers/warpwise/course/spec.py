@@ -1,0 +1,88 @@
+"""What an exercise's spec.py is written with. docs/contributing.md has an example."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.emulator import Counts
+from warpwise.measure.tolerance import Tolerance
+
+__all__ = ["Budget", "KernelSpec", "Output", "PythonSpec", "Tolerance", "WrongAnswer"]
+
+Case = dict[str, Any]  # the keywords for a spec's `arguments`
+
+
+class WrongAnswer(Exception):
+    """Raised by a PythonSpec's check. Its text is what the learner reads."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """An argument that the answer writes. It starts out poisoned, unless `start` is given."""
+
+    shape: Sequence[int]
+    dtype: torch.dtype = torch.float32
+    start: float | Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A ceiling on one of the emulator's counts, which holds on every machine."""
+
+    count: str
+    limit: int
+    case: Case
+    why: str  # what a kernel within the budget does
+
+    def __post_init__(self) -> None:
+        if self.count not in [each.name for each in fields(Counts)]:
+            raise ValueError(f"{self.count!r} is not one of the emulator's counts")
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelSpec:
+    """An exercise whose answer is a kernel, or a kernel with its own `launch(...)`.
+
+    `reference`, `launch`, `tolerance` and `flops` get those of a case's arguments that they name.
+    """
+
+    title: str
+    hints: Sequence[str]
+    arguments: Callable[..., dict[str, Any]]  # a case -> CPU tensors, Outputs and numbers, in order
+    reference: Callable[..., dict[str, Tensor]]  # the outputs; one that it leaves out is scratch
+    small: Sequence[Case]  # emulated, smallest first
+    large: Sequence[Case] = ()  # on a GPU only; the last is timed
+    kernel: str | None = None  # without these two, the answer has its own launch(...)
+    launch: Callable[..., None] | None = None
+    tolerance: Callable[..., Tolerance] = lambda: Tolerance()
+    budgets: Sequence[Budget] = ()
+    flops: Callable[..., float] | None = None  # where arithmetic, not memory, sets the floor
+    needs: str | None = None  # the oldest architecture that can run an answer, if not sm_75
+
+    def __post_init__(self) -> None:
+        if (self.kernel is None) != (self.launch is None):
+            raise ValueError("give both `kernel` and `launch`, or neither")
+        if not self.small:
+            raise ValueError("`small` needs at least one case")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonSpec:
+    """An exercise whose answer is plain Python."""
+
+    title: str
+    hints: Sequence[str]
+    check: Callable[[ModuleType], None]  # raises WrongAnswer
+
+
+def call_by_name(function: Callable[..., Any], available: dict[str, Any]) -> Any:
+    """Call `function` with those of the `available` arguments that it names."""
+    parameters = inspect.signature(function).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return function(**available)
+    return function(**{name: available[name] for name in parameters if name in available})

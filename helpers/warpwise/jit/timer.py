@@ -1,0 +1,111 @@
+"""Three clocks for GPU work, in microseconds per call.
+
+The two GPU clocks rotate through copies of the inputs that together exceed the L2 cache twice, so
+that a kernel reads from memory, as it would in a real model.
+"""
+
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.jit.target import real_gpu
+
+_MOST_COPIES = 256  # bounds the length of a graph; inputs under about 0.4 MB then stay in L2
+_MOST_QUEUED_CALLS = 32  # the driver's queue holds about a thousand launches
+_CYCLES_PER_SECOND = 3e9  # more than any GPU's clock, so a wait is never shorter than asked
+
+
+@dataclass(frozen=True)
+class Timing:
+    median: float
+    low: float  # the first and third quartiles
+    high: float
+
+
+def graph_time(function: Callable[..., Any], *arguments: Any) -> Timing:
+    """The gpu clock: replay a CUDA graph of the calls, so the host plays no part."""
+    argument_sets = _copies(arguments)
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for each in argument_sets[:1] * 3:  # compile, tune and allocate before the capture
+            function(*each)
+    calls = argument_sets * math.ceil(8 / len(argument_sets))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        # Keeping the results gives each call fresh memory to write, as it has fresh memory to read.
+        results: list[Any] = [None] * len(argument_sets)
+        for number, each in enumerate(calls):
+            results[number % len(results)] = function(*each)
+    return _sample(lambda: _between_events(graph.replay) / len(calls), seconds=0.2)
+
+
+def queued_time(function: Callable[..., Any], *arguments: Any) -> Timing:
+    """Like the gpu clock, for code that cannot be captured: queue calls behind a busy GPU."""
+    function(*arguments)
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    function(*arguments)
+    host_seconds = time.perf_counter() - start
+    torch.cuda.synchronize()
+    calls = max(1, min(_MOST_QUEUED_CALLS, int(0.005 / (time.perf_counter() - start))))
+    rotation = itertools.cycle(_copies(arguments))
+
+    def batch() -> None:
+        for each in itertools.islice(rotation, calls):
+            function(*each)
+
+    def sample() -> float:
+        torch.cuda._sleep(int(1.5 * calls * host_seconds * _CYCLES_PER_SECOND))
+        return _between_events(batch) / calls
+
+    return _sample(sample, seconds=0.1)
+
+
+def call_time(function: Callable[..., Any], *arguments: Any) -> Timing:
+    """The call clock: one Python call on an idle GPU, the host's overhead included."""
+    return _sample(lambda: _between_events(lambda: function(*arguments)), seconds=0.1)
+
+
+def _between_events(work: Callable[[], Any]) -> float:
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    stream = torch.cuda.current_stream()
+    end.record(stream)  # an event is created when first recorded; keep that out of the interval
+    start.record(stream)
+    work()
+    end.record(stream)
+    end.synchronize()
+    return 1000 * start.elapsed_time(end)
+
+
+def _sample(measure: Callable[[], float], seconds: float) -> Timing:
+    measure()  # warm up
+    deadline = time.perf_counter() + seconds
+    samples = [measure() for _ in range(3)]
+    while time.perf_counter() < deadline:
+        samples.append(measure())
+    low, median, high = statistics.quantiles(samples, n=4, method="inclusive")
+    return Timing(median, low, high)
+
+
+def _copies(arguments: Sequence[Any]) -> list[Sequence[Any]]:
+    size = sum(each.nbytes for each in arguments if isinstance(each, Tensor))
+    l2_bytes = real_gpu(torch.cuda.current_device()).l2_bytes
+    count = min(math.ceil(2 * l2_bytes / max(size, 1)), _MOST_COPIES)
+    return [arguments, *([_copy(each) for each in arguments] for _ in range(count - 1))]
+
+
+def _copy(argument: Any) -> Any:
+    """With the same strides and alignment, which `clone` does not promise."""
+    if not isinstance(argument, Tensor):
+        return argument
+    storage = argument.untyped_storage().clone()
+    layout = argument.storage_offset(), argument.shape, argument.stride()
+    return argument.new_empty(0).set_(storage, *layout)

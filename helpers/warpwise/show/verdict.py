@@ -1,0 +1,42 @@
+"""The card under an exercise: a verdict or a hint, and whatever explains it."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Literal
+
+from warpwise.show import style
+from warpwise.show.style import Html, Picture
+
+Tone = Literal["good", "bad", "neutral"]
+
+# A sign goes with each colour, for readers who cannot tell the colours apart.
+_LOOKS: dict[Tone, tuple[str, str]] = {
+    "good": (style.GREEN, "✓"),
+    "bad": (style.RED, "✗"),
+    "neutral": (style.SKY, "○"),
+}
+
+
+def card(tone: Tone, heading: str, parts: Sequence[Html | Picture]) -> Html:
+    colour, sign = _LOOKS[tone]
+    title = Html(f'<b style="font-size:1.1em">{sign} {escape(heading)}</b>', f"{sign} {heading}")
+    body = style.stack(title, *parts)
+    # A see-through tint and inherited text colour suit light and dark themes alike.
+    look = (
+        f"border-left:4px solid {colour};background:{colour}14;border-radius:4px;"
+        "padding:10px 14px 4px;max-width:56em;line-height:1.45"
+    )
+    return Html(f'<div style="{look}">{body.html}</div>', body.text)
+
+
+def paragraph(text: str, quiet: bool = False) -> Html:
+    """Plain text, in which `backticks` mark code."""
+    pieces = [escape(piece) for piece in text.split("`")]
+    html = "".join(f"<code>{each}</code>" if n % 2 else each for n, each in enumerate(pieces))
+    look = "white-space:pre-wrap" + (";opacity:0.75;font-size:0.92em" if quiet else "")
+    return Html(f'<div style="{look}">{html}</div>', text)
+
+
+def preformatted(text: str) -> Html:
+    look = "margin:0;overflow-x:auto;white-space:pre;background:none;font-family:monospace"
+    return Html(f'<pre style="{look}">{escape(text)}</pre>', text)

@@ -1,0 +1,14 @@
+from pathlib import Path
+
+import pytest
+
+from warpwise import paths
+
+SAMPLE_COURSE = Path(__file__).with_name("sample_course")
+
+
+@pytest.fixture
+def sample_course(monkeypatch):
+    """Three tiny exercises, one of each kind, in place of the course's own."""
+    monkeypatch.setattr(paths, "EXERCISES", SAMPLE_COURSE / "exercises")
+    monkeypatch.setattr(paths, "SOLUTIONS", SAMPLE_COURSE / "solutions")

@@ -1,0 +1,3 @@
+__global__ void twice(float* x, float* y, int rows, int columns) {
+    // TODO
+}

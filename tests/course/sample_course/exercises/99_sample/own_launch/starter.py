@@ -1,0 +1,2 @@
+def launch(x, y):
+    pass  # TODO

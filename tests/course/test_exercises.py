@@ -1,0 +1,62 @@
+"""The course's real exercises: starters fail, solutions pass, known mistakes are named."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from warpwise.course import catalog
+from warpwise.course.check import check
+from warpwise.course.verdict import Status
+from warpwise.files import read_source
+
+EXERCISES = catalog.exercises()
+WRONG_ANSWERS = Path(__file__).parents[1] / "wrong_answers"
+SEED = 20
+
+each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda each: each.name)
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    """A wrong answer must be caught on any machine, so no GPU may help."""
+    monkeypatch.setenv("WARPWISE_DEVICE", "cpu")
+
+
+def test_names_are_unique():
+    assert len({each.name for each in EXERCISES}) == len(EXERCISES) > 0
+
+
+@each_exercise
+def test_it_has_hints_wrong_answers_and_a_recorded_starter(exercise):
+    assert len(exercise.spec.hints) >= 2
+    assert len(list((WRONG_ANSWERS / exercise.name).glob("*.*"))) >= 2
+    starter = catalog.fingerprint(read_source(exercise.starter))
+    advice = f"add the line {starter} to {exercise.folder / 'starters.txt'}, and keep the others"
+    assert starter in exercise.released_starters, advice
+
+
+@each_exercise
+def test_the_solution_passes(exercise):
+    verdict = check(exercise, read_source(exercise.solution), SEED)
+    assert verdict.status in (Status.PASSED, Status.NEEDS_ANOTHER_GPU), verdict
+    assert not verdict.warnings
+
+
+@each_exercise
+def test_the_starter_compiles_and_fails(exercise, emulated):
+    verdict = check(exercise, read_source(exercise.starter), SEED)
+    assert verdict.status not in (Status.PASSED, Status.DOES_NOT_COMPILE), verdict
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for path in WRONG_ANSWERS.glob("*/*") if path.is_file()),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_a_wrong_answer_is_rejected_for_its_stated_reason(path, emulated):
+    text = read_source(path)
+    status, words = re.match(rf"(?://|#) Rejected: ({'|'.join(Status)}) ?(.*)", text).groups()
+    verdict = check(catalog.find(path.parent.name), text, SEED)
+    assert verdict.status == status != Status.PASSED, verdict
+    assert words.lower() in str(verdict).lower()

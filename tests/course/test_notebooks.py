@@ -1,0 +1,76 @@
+"""The lessons as a learner gets them. nbval runs them with the solutions as answers."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from warpwise import paths
+from warpwise.course import catalog
+from warpwise.files import read_source
+
+each_lesson = pytest.mark.parametrize(
+    "lesson", sorted(paths.NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem
+)
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def exercise_cells(notebook):
+    return [cell for cell in code_cells(notebook) if cell.source.startswith("%%exercise")]
+
+
+@each_lesson
+def test_it_is_valid_and_holds_no_outputs(lesson):
+    notebook = nbformat.read(lesson, as_version=4)
+    nbformat.validate(notebook)
+    assert not any(cell.outputs or cell.execution_count for cell in code_cells(notebook))
+
+
+@each_lesson
+def test_its_exercise_cells_hold_the_starters(lesson):
+    cells = [cell.source.rstrip() for cell in exercise_cells(nbformat.read(lesson, as_version=4))]
+    starters = [
+        f"%%exercise {each.name}\n{read_source(each.starter)}".rstrip()
+        for each in catalog.exercises()
+        if each.lesson == lesson.stem
+    ]
+    assert cells == starters
+    assert len(cells) >= 3
+
+
+@each_lesson
+def test_run_all_reaches_the_end_with_no_answers(lesson, answers_folder):
+    notebook = nbformat.read(lesson, as_version=4)
+    NotebookClient(notebook, timeout=600).execute()
+    for cell in exercise_cells(notebook):
+        assert "not started" in cell.outputs[0].data["text/plain"]
+    assert not answers_folder.exists()
+
+
+def test_a_broken_solution_fails_its_notebook(tmp_path, answers_folder):
+    """In a copy of the course, under its own pytest configuration."""
+    course = tmp_path / "course"
+    for folder in ("helpers", "exercises", "solutions", "kernels", "notebooks"):
+        shutil.copytree(paths.COURSE / folder, course / folder)
+    for file in ("pyproject.toml", "conftest.py"):
+        shutil.copy(paths.COURSE / file, course)
+    exercise = catalog.exercises()[0]
+    shutil.copy(exercise.starter, course / "solutions" / exercise.file_name)
+    search_path = os.pathsep.join([str(course / "helpers"), os.environ.get("PYTHONPATH", "")])
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-x", f"notebooks/{exercise.lesson}.ipynb"],
+        cwd=course,
+        env=os.environ | {"PYTHONPATH": search_path},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == pytest.ExitCode.TESTS_FAILED
+    assert f"{exercise.file_name} (seed" in result.stdout
+    assert not answers_folder.exists()
