@@ -1,0 +1,132 @@
+"""Instance normalisation: `choice` picks one of the `paths` through kernels/norm/."""
+
+import math
+from functools import lru_cache
+from numbers import Real
+
+import torch
+from torch import Tensor
+
+from warpwise import jit
+from warpwise.emulator.gpu import Gpu
+from warpwise.ops.arguments import check_dtype, check_floating, check_same_device, check_shape
+from warpwise.ops.norm.choice import choose_path
+from warpwise.ops.norm.paths import PACK_BYTES, Problem, Run
+
+__all__ = ["instance_norm"]
+
+
+def instance_norm(
+    x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Give every plane x[n, c] mean 0 and variance 1, then scale and shift it by its channel.
+
+        y[n, c] = (x[n, c] - mean) / sqrt(variance + eps) * weight[c] + bias[c]
+
+    This is `torch.nn.functional.instance_norm` without running statistics. It runs the kernels in
+    kernels/norm/: on the GPU for CUDA tensors, and on the emulator for CPU tensors.
+
+    Args:
+        x: [batch, channels, ...] with one or more further dimensions; float32, float16 or bfloat16.
+        weight: [channels], in x's dtype or float32. None means 1.
+        bias: [channels], in x's dtype or float32. None means 0.
+        eps: added to the variance, which is the biased one. Zero or more.
+
+    Returns:
+        A new tensor with x's shape and dtype: channels-last if x's channels are its innermost
+        dimension, and otherwise contiguous.
+
+    Raises:
+        TypeError: an argument has the wrong type or dtype.
+        ValueError: a tensor has the wrong shape or device, or eps is negative.
+
+    Speed and limits:
+        - Contiguous and channels-last tensors are read where they lie, at any alignment. Any other
+          view costs a copy first.
+        - A contiguous x is read once if a plane fits in registers: 32,768 values, or 262,144 on a
+          GPU with clusters. Larger planes and channels-last tensors are read twice.
+        - Arithmetic is float32, on distances from the plane's first value, so a large mean costs no
+          accuracy. A plane's squared distances must sum to less than float32's 3e38.
+        - A NaN or an infinity spoils its own plane only. A plane of one value gives the bias, where
+          PyTorch raises an error. Results repeat bit for bit.
+        - There is no backward kernel: gradients come from recomputing the norm in PyTorch.
+    """
+    _check_arguments(x, weight, bias, eps)
+    return jit.with_gradients(
+        lambda x, weight, bias: _with_kernels(x, weight, bias, eps),
+        lambda x, weight, bias: _with_torch(x, weight, bias, eps),
+        x,
+        weight,
+        bias,
+    )
+
+
+def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
+    check_floating("x", x)
+    if x.ndim < 3:
+        raise ValueError(
+            f"x must have shape [batch, channels, ...] with 3 or more dimensions, "
+            f"not {list(x.shape)}"
+        )
+    for name, tensor in (("weight", weight), ("bias", bias)):
+        if tensor is not None:
+            check_dtype(name, tensor, (x.dtype, torch.float32))
+            check_shape(name, tensor, (x.shape[1],))
+            check_same_device(name, tensor, "x", x)
+    if not isinstance(eps, float | Real):
+        raise TypeError(f"eps must be a number, not {type(eps).__name__}")
+    if not eps >= 0:
+        raise ValueError(f"eps must be zero or more, not {eps}")
+
+
+def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    if x.numel() == 0:
+        return torch.empty_like(x)
+    channels_last = not x.is_contiguous() and _channels_are_innermost(x)
+    # The kernels see memory as it lies: a channels-last x is a contiguous [batch, ..., channels].
+    source = (x.movedim(1, -1) if channels_last else x).contiguous()
+    result = torch.empty_like(source)
+
+    if weight is not None and bias is not None and weight.dtype != bias.dtype:
+        weight, bias = weight.float(), bias.float()
+    affine_dtype = x.dtype
+    if weight is not None:
+        weight, affine_dtype = weight.contiguous(), weight.dtype
+    if bias is not None:
+        bias, affine_dtype = bias.contiguous(), bias.dtype
+
+    alignment = math.gcd(source.data_ptr(), PACK_BYTES)
+    run = _prepare(x.shape, x.dtype, affine_dtype, channels_last, alignment, jit.gpu_of(x.device))
+    run(source, result, weight, bias, eps)
+    return result.movedim(-1, 1) if channels_last else result
+
+
+def _channels_are_innermost(x: Tensor) -> bool:
+    return x.stride(1) == 1 and x.shape[1] > 1
+
+
+# A model repeats its shapes, and on small ones choosing a path takes longer than running it.
+@lru_cache(maxsize=1024)
+def _prepare(
+    shape: torch.Size,
+    dtype: torch.dtype,
+    affine_dtype: torch.dtype,
+    channels_last: bool,
+    alignment: int,
+    gpu: Gpu,
+) -> Run:
+    size = math.prod(shape[2:])
+    problem = Problem(shape[0], shape[1], size, dtype, affine_dtype, channels_last, alignment)
+    return choose_path(problem, gpu).prepare(problem)
+
+
+def _with_torch(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """The same function in differentiable PyTorch operations, for the backward pass."""
+    planes = x.flatten(2).float()
+    planes = planes - planes[..., :1].detach()
+    y = torch.nn.functional.layer_norm(planes, planes.shape[2:], eps=eps)
+    if weight is not None:
+        y = y * weight[:, None]
+    if bias is not None:
+        y = y + bias[:, None]
+    return y.to(x.dtype).reshape(x.shape)
