@@ -1,0 +1,145 @@
+"""`fuse`: the compiler's front door, and the caches that make a second call cheap."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from warpwise import jit
+from warpwise.fusion.closures import IMMUTABLE, fixed_globals
+from warpwise.fusion.graph import FusionError, Graph, Number
+from warpwise.fusion.layout import PACK_BYTES
+from warpwise.fusion.plan import Plan
+from warpwise.fusion.stand_in import StandIn
+from warpwise.fusion.tracer import trace
+
+_MOST_REMEMBERED = 256
+
+
+def fuse(fn: Callable[..., Any]) -> "Fused":
+    """Compile a function of elementwise operations into one kernel for each shape that it returns.
+
+        fused = fuse(lambda x, w, b: F.gelu(x * w + b, approximate="tanh"))
+        y = fused(x, w, b)
+
+    It runs on the GPU for CUDA tensors, and in the emulator for CPU tensors. An operation that
+    cannot be fused raises a FusionError that names it.
+    """
+    if not callable(fn):
+        raise TypeError(f"fuse needs a function or a module, not a {type(fn).__name__}")
+    return Fused(fn)
+
+
+class _Call(NamedTuple):
+    plan: Plan
+    scalars: list[Number]
+    returns: type
+
+
+class Fused:
+    """Call it as you would the function. `graph` and `source` take the same arguments."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, fn, updated=())
+        self._fn = fn
+        self._plans: dict[Hashable, Plan] = {}  # by graph and layouts: skips all after the trace
+        self._calls: dict[Hashable, _Call] = {}  # by arguments: skips the trace too
+        self._inspect()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        tensors, key = self._describe(args, kwargs)
+        call = self._calls.get(key)
+        if call is None:
+            if any(isinstance(value, StandIn) for value in (*args, *kwargs.values())):
+                return self._fn(*args, **kwargs)  # called from another fused function: join it
+            call, tensors = self._prepare(args, kwargs)
+        plan, scalars, returns = call
+        outputs = jit.with_gradients(plan.with_kernels, plan.with_pytorch, *tensors, *scalars)
+        return outputs[0] if returns is Tensor else returns(outputs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        """Lets `@fuse` decorate a method."""
+        return self if instance is None else functools.partial(self, instance)
+
+    def graph(self, *args: Any, **kwargs: Any) -> Graph:
+        """The graph that these arguments give, after the passes. Nothing is compiled or run."""
+        return self._prepare(args, kwargs)[0].plan.graph
+
+    def source(self, *args: Any, **kwargs: Any) -> str:
+        """The CUDA source of each kernel that these arguments need. Nothing is compiled or run."""
+        steps = self._prepare(args, kwargs)[0].plan.steps
+        return "\n// ---- The next kernel, compiled on its own ----\n\n".join(
+            step.source for step in steps
+        )
+
+    def _inspect(self) -> None:
+        self._globals = fixed_globals(self._fn)
+        self._calls.clear()
+
+    def _describe(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Hashable | None]:
+        """The tensor arguments, and a key for all that a trace depends on, if there can be one."""
+        if self._globals is None:
+            return [], None
+        for name, module in self._globals.items():
+            if self._fn.__globals__.get(name) is not module:
+                self._inspect()
+                return [], None
+        tensors = []
+        key: list[Hashable] = [torch.get_default_dtype(), *kwargs]
+        for value in (*args, *kwargs.values()):
+            if isinstance(value, Tensor) and value.layout is torch.strided:
+                tensors.append(value)
+                key.append(_layout(value))
+            elif type(value) in IMMUTABLE:
+                key.append((repr(value),))  # as text, 1 is not 1.0 and 0.0 is not -0.0
+            else:
+                return [], None
+        return tensors, tuple(key)
+
+    def _prepare(self, args: Any, kwargs: Any) -> tuple[_Call, list[Tensor]]:
+        arguments, key = self._describe(args, kwargs)
+        # A number goes into the source only where nothing could change it.
+        numbers_given = any(type(value) in (int, float) for value in (*args, *kwargs.values()))
+        constants = key is not None and not numbers_given
+        graph, found, scalars, returns = trace(self._fn, args, kwargs, constants=constants)
+        tensors = _on_one_device(graph, found)
+
+        if constants:
+            plan = Plan(graph, tensors)
+        else:
+            plan_key = graph, *map(_layout, tensors)
+            plan = self._plans.get(plan_key) or Plan(graph, tensors)
+            _remember(self._plans, plan_key, plan)
+        call = _Call(plan, scalars, returns)
+        if key is not None and list(map(id, tensors)) == list(map(id, arguments)):
+            _remember(self._calls, key, call)
+        return call, tensors
+
+
+def _layout(tensor: Tensor) -> Hashable:
+    return (
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+        tensor.device,
+        tensor.data_ptr() % PACK_BYTES,
+    )
+
+
+def _remember(cache: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    if len(cache) >= _MOST_REMEMBERED:
+        cache.clear()  # compiled kernels are kept elsewhere, so refilling it costs little
+    cache[key] = value
+
+
+def _on_one_device(graph: Graph, tensors: list[Tensor]) -> list[Tensor]:
+    """As in PyTorch, a CPU tensor with no dimensions may be used with tensors on a GPU."""
+    if not tensors:
+        raise FusionError("a fused function needs at least one tensor")
+    device = next((tensor.device for tensor in tensors if not tensor.is_cpu), tensors[0].device)
+    for node, tensor in zip(graph.inputs, tensors, strict=True):
+        if tensor.device != device and (tensor.ndim or not tensor.is_cpu):
+            raise ValueError(f"{node.name} is on {tensor.device}, but another input is on {device}")
+    return [tensor if tensor.device == device else tensor.to(device) for tensor in tensors]

@@ -1,0 +1,112 @@
+"""Every operation that a graph can hold, in CUDA and in PyTorch.
+
+PyTorch's version has two uses: it says which dtype a result has, and autograd differentiates it.
+The CUDA functions that are not built in come from kernels/fusion/functions.cuh.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise.fusion.graph import Graph, Number
+
+# How each dtype is held in memory, and in a register. The 16-bit floats are computed as float.
+STORED_AS = {
+    torch.bool: "bool",
+    torch.uint8: "unsigned char",
+    torch.int8: "signed char",
+    torch.int16: "short",
+    torch.int32: "int",
+    torch.int64: "long long",
+    torch.float16: "__half",
+    torch.bfloat16: "__nv_bfloat16",
+    torch.float32: "float",
+    torch.float64: "double",
+}
+HALVES = (torch.float16, torch.bfloat16)
+COMPUTED_AS = STORED_AS | dict.fromkeys(HALVES, "float")
+
+
+class Operation(NamedTuple):
+    pytorch: Callable[..., Tensor]
+    on_floats: str | None  # a CUDA expression, with {0}, {1}... for the operands
+    on_integers: str | None = None  # the same for integers and bools
+
+
+def _on_anything(pytorch: Callable[..., Tensor], cuda: str) -> Operation:
+    return Operation(pytorch, cuda, cuda)
+
+
+_SAME_NAME_IN_CUDA = (
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "erf", "erfc"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sigmoid"),
+)
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+
+OPERATIONS = {
+    "add": _on_anything(operator.add, "{0} + {1}"),
+    "sub": _on_anything(operator.sub, "{0} - {1}"),
+    "mul": _on_anything(operator.mul, "{0} * {1}"),
+    "div": Operation(operator.truediv, "{0} / {1}"),
+    "floor_divide": _on_anything(operator.floordiv, "floor_divide({0}, {1})"),
+    "remainder": _on_anything(operator.mod, "floor_remainder({0}, {1})"),
+    "pow": Operation(operator.pow, "pow({0}, {1})"),
+    "neg": _on_anything(operator.neg, "-{0}"),
+    "abs": Operation(torch.abs, "fabs({0})", "{0} < 0 ? -{0} : {0}"),
+    "sign": _on_anything(torch.sign, "({0} > 0) - ({0} < 0)"),
+    "floor": Operation(torch.floor, "floor({0})", "{0}"),
+    "ceil": Operation(torch.ceil, "ceil({0})", "{0}"),
+    "trunc": Operation(torch.trunc, "trunc({0})", "{0}"),
+    "round": Operation(torch.round, "rint({0})", "{0}"),
+    "atan2": Operation(torch.atan2, "atan2({0}, {1})"),
+    **{name: Operation(getattr(torch, name), name + "({0})") for name in _SAME_NAME_IN_CUDA},
+    # Choosing. A clamp computes what a maximum does, but has another gradient at a tie.
+    **{
+        name: _on_anything(getattr(operator, name), f"{{0}} {symbol} {{1}}")
+        for name, symbol in COMPARISONS.items()
+    },
+    "where": _on_anything(torch.where, "{0} ? {1} : {2}"),
+    "maximum": _on_anything(torch.maximum, "maximum({0}, {1})"),
+    "minimum": _on_anything(torch.minimum, "minimum({0}, {1})"),
+    "clamp_min": _on_anything(torch.clamp_min, "maximum({0}, {1})"),
+    "clamp_max": _on_anything(torch.clamp_max, "minimum({0}, {1})"),
+    "logical_not": _on_anything(torch.logical_not, "!{0}"),
+    "bitwise_not": Operation(operator.invert, None, "~{0}"),
+    "bitwise_and": Operation(operator.and_, None, "{0} & {1}"),
+    "bitwise_or": Operation(operator.or_, None, "{0} | {1}"),
+    "bitwise_xor": Operation(operator.xor, None, "{0} ^ {1}"),
+    # Activations.
+    "relu": _on_anything(F.relu, "relu({0})"),
+    "leaky_relu": Operation(F.leaky_relu, "{0} > 0 ? {0} : {0} * {1}"),
+    "elu": Operation(F.elu, "{0} > 0 ? {0} : {1} * expm1({0})"),
+    "celu": Operation(F.celu, "{0} > 0 ? {0} : {1} * expm1({0} / {1})"),
+    "hardtanh": Operation(F.hardtanh, "minimum(maximum({0}, {1}), {2})"),
+    "gelu": Operation(F.gelu, "gelu({0})"),
+    "gelu_tanh": Operation(partial(F.gelu, approximate="tanh"), "gelu_tanh({0})"),
+    "silu": Operation(F.silu, "{0} * sigmoid({0})"),
+    "softplus": Operation(F.softplus, "softplus({0}, {1}, {2})"),
+    "mish": Operation(F.mish, "mish({0})"),
+    "log_sigmoid": Operation(F.logsigmoid, "log_sigmoid({0})"),
+}
+
+
+def evaluate(graph: Graph, given: Mapping[str, Tensor | Number]) -> tuple[Tensor, ...]:
+    """Compute a graph with PyTorch, one operation at a time, from its inputs and scalars."""
+    values: dict[str, Any] = dict(given)
+    device = next(value.device for value in given.values() if isinstance(value, Tensor))
+    for node in graph.nodes:
+        operands = [values[name] for name in node.operands]
+        if node.op == "constant":
+            values[node.name] = node.value
+        elif node.op == "fill":
+            values[node.name] = torch.full(node.shape, operands[0], dtype=node.dtype, device=device)
+        elif node.op == "cast":
+            values[node.name] = operands[0].to(node.dtype)
+        elif node.op in OPERATIONS:
+            values[node.name] = OPERATIONS[node.op].pytorch(*operands).to(node.dtype)
+    return tuple(values[name] for name in graph.outputs)
