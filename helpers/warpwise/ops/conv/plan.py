@@ -1,0 +1,176 @@
+"""Everything about a call that its shapes decide: worked out once, so that a call only launches."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise import jit
+from warpwise.jit import Strided
+from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.conv import problem, tiling
+from warpwise.ops.conv.layer import Layer
+
+_HELPER_WARPS = 8  # in a block of the kernels that pack and merge
+# A block of the convolution has few warps to hide memory's latency with. Past this many pieces of
+# packing for each of them, a launch of its own is quicker.
+_MOST_PIECES_PER_WARP = 2
+
+
+class Plan:
+    """What both norms share: the tiles, the packing and the memory."""
+
+    def __init__(
+        self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool, statistics: bool
+    ) -> None:
+        self.layer = layer
+        self.device = x.device
+        self.gpu = jit.gpu_of(x.device)
+        tensor_cores = tiling.uses_tensor_cores(layer.dtype, self.gpu, tf32_allowed)
+        self.tiling = tiling.choose(layer, self.gpu, tensor_cores)
+        self.blocks = self.tiling.blocks(layer)
+        self.problem, self.scratch_bytes = problem.lay_out(
+            layer, self.tiling, x, weight, statistics
+        )
+        self.layout = torch.channels_last if layer.channels_last else torch.contiguous_format
+        self.out_shape = layer.out_shape
+        self.out_strides = torch.empty(
+            self.out_shape, device="meta", memory_format=self.layout
+        ).stride()
+        self.defines = {
+            "ELEMENT": CUDA_TYPES[layer.dtype],
+            "AFFINE": CUDA_TYPES[layer.affine_dtype],
+            "TENSOR_CORES": int(tensor_cores),
+            "REFLECT": int(layer.reflect),
+            "TILE_PIXELS": self.tiling.pixels,
+            "TILE_CHANNELS": self.tiling.channels,
+            "WARP_PIXELS": self.tiling.warp_pixels,
+            "WARP_CHANNELS": self.tiling.warp_channels,
+            "STAGES": self.tiling.stages,
+            "MIN_BLOCKS": self.tiling.min_blocks,
+            "CHANNELS_LAST": int(layer.channels_last),
+            "RUN": self._longest_run(),
+        }
+        self.packing_warps = problem.packing_warps(self.problem)
+        self.pack: jit.Launch | None = None
+        if self.packing_warps:
+            kernel = jit.course_kernel("conv/pack.cu", "pack", ELEMENT=CUDA_TYPES[layer.dtype])
+            self.pack = kernel[-(-self.packing_warps // _HELPER_WARPS), 32 * _HELPER_WARPS]
+
+    def _longest_run(self) -> int:
+        """How many outputs a thread can store at once, with none of its runs crossing an edge."""
+        if self.layer.channels_last:
+            length, held = self.layer.out_channels, self.tiling.warp_channels // 4
+        else:
+            length, held = self.layer.out_pixels, self.tiling.warp_pixels // 8
+        return min(length & -length, held, self.layer.chunk_values)
+
+    def kernel(self, file: str, name: str, **defines: Any) -> jit.Kernel:
+        return jit.course_kernel(f"conv/{file}", name, **self.defines, **defines)
+
+    def allocate(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and scratch memory."""
+        y = x.new_empty_strided(self.out_shape, self.out_strides)
+        return y, x.new_empty(self.scratch_bytes, dtype=torch.int8)
+
+    def like_output(self, residual: Tensor | None) -> Strided | None:
+        """The kernels read the residual exactly as they write the output."""
+        if residual is None:
+            return None
+        if residual.data_ptr() % 16 or not residual.is_contiguous(memory_format=self.layout):
+            residual = residual.clone(memory_format=self.layout)
+        return Strided(residual)
+
+
+class InstanceNormPlan(Plan):
+    def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
+        super().__init__(layer, x, weight, tf32_allowed, statistics=True)
+        self.one_pass: jit.Launch | None = None
+        if self.blocks and not self._plan_one_pass():
+            self._plan_two_passes()
+
+    def _plan_one_pass(self) -> bool:
+        """Succeeds if every tile can be on the GPU at the same time."""
+        threads, shared_bytes = self.tiling.threads, self.tiling.shared_bytes
+        needed = -(-self.blocks // self.gpu.multiprocessors)
+        if needed > self.tiling.min_blocks:
+            return False
+        packs = 0 < self.packing_warps <= _MOST_PIECES_PER_WARP * self.blocks * threads // 32
+        kernel = self.kernel("one_pass.cu", "one_pass", PACK_FIRST=int(packs))
+        if needed > kernel.resident_blocks(self.device, threads, shared_bytes):
+            return False
+        self.one_pass = kernel.cooperative[self.blocks, threads, shared_bytes]
+        if packs:
+            self.pack = None
+        return True
+
+    def _plan_two_passes(self) -> None:
+        threads, shared_bytes = self.tiling.threads, self.tiling.shared_bytes
+        self.first_pass = self.kernel("two_pass.cu", "first_pass")[
+            self.blocks, threads, shared_bytes
+        ]
+        self.second_pass = self.kernel("two_pass.cu", "second_pass")[self.blocks, threads]
+        self.merge: jit.Launch | None = None
+        if self.tiling.merges_first(self.layer):
+            planes = self.out_shape[0] * self.out_shape[1]
+            kernel = self.kernel("two_pass.cu", "merge_statistics")
+            self.merge = kernel[-(-planes // _HELPER_WARPS), 32 * _HELPER_WARPS]
+
+    def run(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,  # moves a plane and its mean alike, so the kernels never see it
+        gamma: Tensor | None,
+        beta: Tensor | None,
+        residual: Tensor | None,
+    ) -> Tensor:
+        y, scratch = self.allocate(x)
+        if not self.blocks:
+            return y
+        operands = Strided(x), Strided(weight)
+        finish = _dense(gamma), _dense(beta), self.like_output(residual), Strided(y)
+        if self.pack:
+            self.pack(*operands, scratch, self.problem)
+        if self.one_pass:
+            self.one_pass(*operands, *finish, scratch, self.problem)
+            return y
+        self.first_pass(*operands, Strided(y), scratch, self.problem)
+        if self.merge:
+            self.merge(scratch, self.problem)
+        self.second_pass(*finish, scratch, self.problem)
+        return y
+
+
+class BatchNormPlan(Plan):
+    def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
+        super().__init__(layer, x, weight, tf32_allowed, statistics=False)
+        if self.blocks:
+            kernel = self.kernel("batch_norm.cu", "conv_batch_norm")
+            self.launch = kernel[self.blocks, self.tiling.threads, self.tiling.shared_bytes]
+
+    def run(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        running_mean: Tensor,
+        running_var: Tensor,
+        gamma: Tensor | None,
+        beta: Tensor | None,
+        residual: Tensor | None,
+    ) -> Tensor:
+        y, scratch = self.allocate(x)
+        if not self.blocks:
+            return y
+        operands = Strided(x), Strided(weight)
+        if self.pack:
+            self.pack(*operands, scratch, self.problem)
+        vectors = map(_dense, (bias, running_mean, running_var, gamma, beta))
+        added = self.like_output(residual)
+        self.launch(*operands, *vectors, added, Strided(y), scratch, self.problem)
+        return y
+
+
+def _dense(vector: Tensor | None) -> Tensor | None:
+    return None if vector is None else vector.contiguous()

@@ -1,0 +1,125 @@
+"""The structs of kernels/conv/problem.cuh, and the layout of the scratch memory."""
+
+import ctypes
+from ctypes import c_float, c_int, c_int64
+from typing import Any
+
+from torch import Tensor
+
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.ops.conv.tiling import Tiling
+
+NOWHERE = -1
+_STATISTICS_BYTES = 8  # a float2
+
+
+def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Operand(ctypes.Structure):
+    _fields_ = (
+        *_fields(c_int64, "packed_at outer_stride channel_stride y_stride x_stride outer"),
+        *_fields(c_int, "groups channels height width"),
+    )
+
+
+class Problem(ctypes.Structure):
+    _fields_ = (
+        *_fields(Operand, "input weight"),
+        *_fields(c_int64, "image_chunks group_chunks"),
+        *_fields(c_int, "y_chunks x_chunks tap_chunks out_channels out_width out_pixels"),
+        *_fields(c_int, "stride_y stride_x padding_y padding_x dilation_y dilation_x"),
+        *_fields(c_int, "pixel_tiles channel_tiles"),
+        ("merged_at", c_int64),
+        ("eps", c_float),
+        ("relu", c_int),
+    )
+
+
+class Scratch:
+    """Hands out places in one allocation."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+
+    def reserve(self, size: int) -> int:
+        start = self.bytes
+        self.bytes += -(-size // 128) * 128
+        return start
+
+
+def lay_out(
+    layer: Layer, tiling: Tiling, x: Tensor, weight: Tensor, statistics: bool
+) -> tuple[Problem, int]:
+    """The kernels' description of the work, and how many bytes of scratch it needs."""
+    scratch = Scratch()
+    pixel_tiles, channel_tiles = tiling.tiles_in_group(layer)
+    planes = layer.images * layer.groups * layer.out_channels
+    merged_at = NOWHERE
+    if statistics:
+        scratch.reserve(planes * pixel_tiles * _STATISTICS_BYTES)
+        if tiling.merges_first(layer):
+            merged_at = scratch.reserve(planes * _STATISTICS_BYTES)
+
+    input_at = weight_at = NOWHERE
+    steps = _steps_in_place(x, layer)
+    if steps is None:
+        row = layer.size[1] * layer.tap_chunks
+        group = layer.size[0] * row
+        steps = layer.groups * group, group, row, layer.tap_chunks
+        input_at = scratch.reserve(16 * layer.images * layer.groups * group)
+    if not _is_packed(weight, layer):
+        weight_at = scratch.reserve(16 * len(weight) * layer.filter_chunks)
+
+    problem = Problem(
+        Operand(input_at, *x.stride(), len(x), layer.groups, layer.in_channels, *layer.size),
+        Operand(weight_at, *weight.stride(), len(weight), 1, layer.in_channels, *layer.filter_size),
+        *steps,
+        layer.tap_chunks,
+        layer.out_channels,
+        layer.out_size[1],
+        layer.out_pixels,
+        *layer.stride,
+        *layer.padding_before,
+        *layer.dilation,
+        pixel_tiles,
+        channel_tiles,
+        merged_at,
+        layer.eps,
+        layer.relu,
+    )
+    return problem, scratch.bytes
+
+
+def packing_warps(problem: Problem) -> int:
+    """How many warps the packing can keep busy (kernels/conv/pack.cuh); 0 if there is none."""
+    return sum(
+        -(-each.outer * each.groups * each.height * each.width // 16) * -(-problem.tap_chunks // 8)
+        for each in (problem.input, problem.weight)
+        if each.packed_at != NOWHERE
+    )
+
+
+def _has_whole_chunks(tensor: Tensor, layer: Layer) -> bool:
+    return layer.in_channels % layer.chunk_values == 0 and tensor.data_ptr() % 16 == 0
+
+
+def _is_packed(weight: Tensor, layer: Layer) -> bool:
+    return _has_whole_chunks(weight, layer) and weight.permute(0, 2, 3, 1).is_contiguous()
+
+
+def _steps_in_place(x: Tensor, layer: Layer) -> tuple[int, int, int, int] | None:
+    """The chunks from one image, group, row and pixel to the next, if x can be read as it lies."""
+    # The stride of a dimension of size 1 can be anything, and is never used.
+    image, channel, row, pixel = (
+        stride if size > 1 else 0 for size, stride in zip(x.shape, x.stride(), strict=True)
+    )
+    values = layer.chunk_values
+    if channel != 1 or not _has_whole_chunks(x, layer):
+        return None
+    if image % values or row % values or pixel % values:
+        return None
+    if (layer.size[0] * row + layer.size[1] * pixel) // values + layer.tap_chunks > INDEX_LIMIT:
+        return None
+    return image // values, layer.tap_chunks, row // values, pixel // values

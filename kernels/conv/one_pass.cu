@@ -1,0 +1,39 @@
+// y = relu(instance_norm(conv(x, weight)) * gamma + beta + residual) in a single launch, for
+// problems whose tiles all fit on the GPU at once.
+//
+// Each block waits at a grid-wide barrier with its outputs still in registers, so the raw
+// convolution never reaches memory. Blocks that wait for each other must all be running, which a
+// cooperative launch guarantees.
+//
+// x is [images, channels, height, width] and y is [images, out channels, out height, out width].
+// There is one block of THREADS threads for each tile (tile.cuh).
+#include <cooperative_groups.h>
+
+#include "conv/main_loop.cuh"
+#include "conv/output.cuh"
+
+#ifndef PACK_FIRST
+#define PACK_FIRST 1  // 0: no operand needs packing, or an earlier launch has done it
+#endif
+
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    one_pass(const Element* x, const Element* weight, const Affine* gamma, const Affine* beta,
+             const Element* residual, Element* y, char* scratch, const Problem problem) {
+    const auto grid = cooperative_groups::this_grid();
+    const Tile tile = my_tile(problem);
+    const float2 affine = load_affine(gamma, beta, tile);  // early, so that nobody waits for it
+    if (PACK_FIRST) {
+        pack_operands(x, weight, scratch, problem);
+        grid.sync();  // the packed operands are complete before any block reads them
+    }
+
+    Sums sums = convolve(x, weight, scratch, problem, tile);
+    write_tile_statistics(sums, scratch, problem, tile);
+    grid.sync();  // every tile's statistics are written before any are merged
+
+    if (problem.merged_at >= 0) {
+        merge_planes(scratch, problem);
+        grid.sync();  // every plane is merged before the blocks that hold it look
+    }
+    finish_tile(sums, plane_statistics(scratch, problem, tile), affine, residual, y, problem, tile);
+}

@@ -1,0 +1,81 @@
+// The main loop wants each pixel's channels side by side, in whole aligned chunks. An operand that
+// is stored any other way (NCHW, three channels, an odd view) is first copied into scratch as
+// [outer, group, y, x, channel], with zeros to fill each pixel's last chunk.
+#pragma once
+
+#include "conv/tile.cuh"
+
+// A warp takes 16 pixels and 8 chunks of each. Lanes go along the pixels first, which is how NCHW
+// is read, and then across two chunks, so that what they write fills whole 32-byte sectors.
+constexpr int PACK_PIXELS = 16;
+constexpr int PACK_CHUNKS = 8;
+constexpr int CHUNKS_ABREAST = WARP_SIZE / PACK_PIXELS;
+
+__device__ __forceinline__ long long pixel_count(const Operand& operand) {
+    return operand.outer * operand.groups * operand.height * operand.width;
+}
+
+// How many such pieces of work an operand makes.
+__device__ __forceinline__ long long piece_count(const Operand& operand, int slabs) {
+    if (operand.packed_at < 0) return 0;
+    return (pixel_count(operand) + PACK_PIXELS - 1) / PACK_PIXELS * slabs;
+}
+
+__device__ __forceinline__ void pack_piece(const Element* source, const Operand& operand,
+                                           int tap_chunks, long long first_pixel, int first_chunk,
+                                           char* scratch) {
+    const int lane = threadIdx.x % WARP_SIZE;
+    const long long pixel = first_pixel + lane % PACK_PIXELS;
+    if (pixel >= pixel_count(operand)) return;
+
+    const long long row = pixel / operand.width;
+    const long long slice = row / operand.height;
+    source += pixel % operand.width * operand.x_stride + row % operand.height * operand.y_stride +
+              slice % operand.groups * operand.channels * operand.channel_stride +
+              slice / operand.groups * operand.outer_stride;
+    first_chunk += lane / PACK_PIXELS;
+
+    // All the loads come before the first store, so that they wait for memory together.
+    constexpr int MINE = PACK_CHUNKS / CHUNKS_ABREAST;
+    Pack<Element> chunks[MINE];
+#pragma unroll
+    for (int i = 0; i < MINE; ++i) {
+#pragma unroll
+        for (int v = 0; v < CHUNK_VALUES; ++v) {
+            const int channel = (first_chunk + i * CHUNKS_ABREAST) * CHUNK_VALUES + v;
+            chunks[i].values[v] = channel < operand.channels
+                                      ? source[channel * operand.channel_stride]
+                                      : from_float<Element>(0.0f);
+        }
+    }
+    auto* packed = reinterpret_cast<Pack<Element>*>(scratch + operand.packed_at);
+#pragma unroll
+    for (int i = 0; i < MINE; ++i) {
+        const int chunk = first_chunk + i * CHUNKS_ABREAST;
+        if (chunk < tap_chunks) packed[pixel * tap_chunks + chunk] = chunks[i];
+    }
+}
+
+// Packs whichever operands need it, with all the warps of a grid of any size.
+__device__ __forceinline__ void pack_operands(const Element* x, const Element* weight,
+                                              char* scratch, const Problem& problem) {
+    const int slabs = (problem.tap_chunks + PACK_CHUNKS - 1) / PACK_CHUNKS;
+    const long long input_pieces = piece_count(problem.input, slabs);
+    const long long pieces = input_pieces + piece_count(problem.weight, slabs);
+    const long long block_warps = blockDim.x / WARP_SIZE;
+
+    for (long long piece = blockIdx.x * block_warps + threadIdx.x / WARP_SIZE; piece < pieces;
+         piece += gridDim.x * block_warps) {
+        const bool of_input = piece < input_pieces;
+        const long long n = of_input ? piece : piece - input_pieces;
+        pack_piece(of_input ? x : weight, of_input ? problem.input : problem.weight,
+                   problem.tap_chunks, n / slabs * PACK_PIXELS, n % slabs * PACK_CHUNKS, scratch);
+    }
+}
+
+// Where the main loop reads an operand.
+__device__ __forceinline__ const Chunk* chunks_of(const Element* source, const Operand& operand,
+                                                  const char* scratch) {
+    if (operand.packed_at < 0) return reinterpret_cast<const Chunk*>(source);
+    return reinterpret_cast<const Chunk*>(scratch + operand.packed_at);
+}

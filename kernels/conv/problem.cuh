@@ -1,0 +1,27 @@
+// What one launch is asked to do. ops/conv/problem.py fills these structs, field for field.
+#pragma once
+
+// The input or the weight as PyTorch stores it: [outer, groups * channels, height, width].
+struct Operand {
+    long long packed_at;  // where its packed copy starts in scratch, in bytes; -1 if it needs none
+    long long outer_stride, channel_stride, y_stride, x_stride;  // in elements
+    long long outer;                                             // images, or output channels
+    int groups, channels, height, width;
+};
+
+struct Problem {
+    Operand input, weight;
+    // How the main loop steps through the input, packed or not, in chunks of 16 bytes.
+    long long image_chunks, group_chunks;
+    int y_chunks, x_chunks;
+    int tap_chunks;    // chunks that hold one group's channels of one pixel
+    int out_channels;  // in one group
+    int out_width, out_pixels;
+    int stride_y, stride_x, padding_y, padding_x, dilation_y, dilation_x;
+    int pixel_tiles, channel_tiles;  // in one group of one image
+    // Where the planes' merged statistics start in scratch, in bytes; -1 if a plane has so few
+    // tiles that every block merges them for itself. The tiles' own statistics start at 0.
+    long long merged_at;
+    float eps;
+    int relu;
+};

@@ -1,0 +1,374 @@
+"""The fused convolutions against float64 PyTorch, on every path."""
+
+import contextlib
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from warpwise import jit
+from warpwise.measure.tolerance import Tolerance, assert_close
+from warpwise.ops.conv import conv_batch_norm, conv_instance_norm, operators, plan, tiling
+
+HALF, BFLOAT, FLOAT = torch.float16, torch.bfloat16, torch.float32
+
+
+@pytest.fixture(autouse=True)
+def fresh_plans():
+    """Some tests steer the planner, and its choices must not outlive them."""
+    operators._plans.clear()
+    yield
+    operators._plans.clear()
+
+
+@pytest.fixture
+def two_passes(monkeypatch):
+    """Takes the path for large problems on small ones."""
+    monkeypatch.setattr(plan.InstanceNormPlan, "_plan_one_pass", lambda self: False)
+
+
+def tf32(allowed):
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=allowed)
+
+
+def in_float64(*tensors):
+    return [None if each is None else each.double() for each in tensors]
+
+
+def convolved(x, weight, bias=None, padding=0, padding_mode="zeros", **options):
+    if padding_mode == "reflect":
+        rows, columns = (padding, padding) if isinstance(padding, int) else padding
+        x, padding = F.pad(x, (columns, columns, rows, rows), "reflect"), 0
+    return F.conv2d(x, weight, bias, padding=padding, **options)
+
+
+def reference(
+    x, weight, bias=None, gamma=None, beta=None, *, relu=True, residual=None, eps=1e-5, **options
+):
+    x, weight, bias, gamma, beta, residual = in_float64(x, weight, bias, gamma, beta, residual)
+    y = F.instance_norm(convolved(x, weight, bias, **options), weight=gamma, bias=beta, eps=eps)
+    y = y if residual is None else y + residual
+    return y.relu() if relu else y
+
+
+def check(x, weight, *vectors, **options):
+    got = conv_instance_norm(x, weight, *vectors, **options)
+    assert got.dtype == x.dtype
+    assert_close(got, reference(x, weight, *vectors, **options), tolerance_for(x, weight))
+    return got
+
+
+def tolerance_for(x, weight):
+    allowed = torch.backends.cudnn.allow_tf32 and jit.gpu_of(x.device).capability >= 80
+    through = x.dtype if x.dtype != FLOAT else "tf32" if allowed else None
+    return Tolerance(terms=weight[0].numel(), through=through)
+
+
+def operands(device, shape, out_channels, size=3, dtype=HALF, channels_last=True, groups=1):
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    size = (size, size) if isinstance(size, int) else size
+    x = torch.randn(shape) + 0.25
+    weight = torch.randn(out_channels, shape[1] // groups, *size)
+    weight /= weight[0].numel() ** 0.5
+    return [each.to(device, dtype, memory_format=layout) for each in (x, weight)]
+
+
+def vectors(like, count=3):
+    return [torch.randn(len(like)).to(like) for _ in range(count)]
+
+
+PATHS = [
+    pytest.param("sm_75", HALF, True, id="T4 half"),
+    pytest.param("sm_75", BFLOAT, False, id="T4 bfloat16"),
+    pytest.param("sm_75", FLOAT, False, id="T4 float"),
+    pytest.param("sm_80", HALF, True, id="A100 half"),
+    pytest.param("sm_80", BFLOAT, True, id="A100 bfloat16"),
+    pytest.param("sm_80", FLOAT, False, id="A100 TF32"),
+]
+
+
+@pytest.mark.parametrize(("arch", "dtype", "channels_last"), PATHS)
+def test_each_kind_of_arithmetic(device, arch, dtype, channels_last):
+    x, weight = operands(device, (2, 24, 7, 9), 40, dtype=dtype, channels_last=channels_last)
+    residual = torch.randn(2, 40, 7, 9).to(x)
+    with jit.as_gpu(arch):
+        y = check(x, weight, *vectors(weight), padding=1, residual=residual)
+    assert y.is_contiguous(memory_format=torch.channels_last) == channels_last
+    assert y.is_contiguous() != channels_last
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "options"),
+    [
+        ((1, 8, 5, 7), 1, {}),
+        ((1, 16, 9, 8), 4, {"stride": 2, "padding": 1}),
+        ((1, 8, 9, 7), 5, {"padding": 2, "relu": False}),
+        ((1, 3, 12, 11), 7, {"stride": 2, "padding": 3}),
+        ((1, 3, 10, 11), 9, {"padding": 4}),
+        ((1, 72, 6, 5), 3, {"padding": 1, "eps": 0.5}),
+        ((2, 5, 11, 13), (1, 3), {"stride": (3, 2), "padding": (0, 4)}),
+        ((1, 8, 11, 12), 3, {"dilation": (2, 3), "padding": [2, 1]}),
+        ((1, 8, 6, 7), (3, 5), {"padding": "same", "dilation": 2}),
+        ((1, 8, 6, 7), 3, {"padding": "valid"}),
+        ((2, 24, 6, 7), 3, {"groups": 3, "padding": 1}),
+        ((2, 6, 6, 7), 3, {"groups": 3, "padding": 1}),
+        ((1, 8, 1, 2), 3, {"padding": 1}),
+        ((1, 3, 5, 6), 9, {"padding": 4, "padding_mode": "reflect"}),
+        ((2, 8, 7, 6), 3, {"padding": (1, 2), "stride": 2, "padding_mode": "reflect"}),
+    ],
+)
+def test_geometries(device, shape, size, options):
+    x, weight = operands(device, shape, 24, size, groups=options.get("groups", 1))
+    check(x, weight, *vectors(weight), **options)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_same_padding_of_an_even_filter_is_lopsided(device):
+    check(*operands(device, (1, 8, 6, 7), 8, 4), padding="same")
+
+
+@pytest.mark.parametrize(("out_channels", "groups"), [(3, 1), (35, 1), (5, 5)])
+def test_odd_channel_counts(device, out_channels, groups):
+    x, weight = operands(device, (2, 5, 6, 7), out_channels, groups=groups)
+    check(x, weight, *vectors(weight), padding=1, groups=groups)
+
+
+def test_planes_stored_in_runs_with_float_gamma_and_beta(device):
+    x, weight = operands(device, (2, 8, 6, 10), 5, channels_last=False)
+    gamma, beta = torch.randn(2, 5, device=device)
+    check(x, weight, None, gamma, beta, padding=1, residual=torch.randn(2, 5, 6, 10).to(x))
+
+
+def one_element_in(tensor):
+    storage = tensor.new_empty(tensor.numel() + 1)
+    return storage[1:].as_strided(tensor.shape, tensor.stride(), 1).copy_(tensor)
+
+
+VIEWS = {
+    "transposed": lambda t: t.transpose(2, 3),
+    "cropped": lambda t: torch.cat([t, t], 3).contiguous(memory_format=torch.channels_last)[
+        ..., ::2
+    ],
+    "expanded over rows": lambda t: t[:, :, :1].expand_as(t),
+    "expanded over the batch": lambda t: t[:1].expand_as(t),
+    "half the channels": lambda t: torch.cat([t, t], 1)[:, 4:12],
+    "one element in": one_element_in,
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_any_strides(device, view):
+    x, weight = operands(device, (2, 8, 6, 6), 8)
+    check(x, weight, padding=1)  # leaves a plan that the view must not be given
+    gamma, beta = torch.randn(8, 2).to(x).unbind(1)
+    viewed = VIEWS[view]
+    check(viewed(x), viewed(weight), None, gamma, beta, padding=1, residual=viewed(x))
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
+@pytest.mark.parametrize("shape", [(2, 8, 7, 9), (1, 3, 47, 49)])
+def test_two_passes(device, two_passes, arch, shape):
+    x, weight = operands(device, shape, 24)
+    residual = torch.randn(shape[0], 24, *shape[2:]).to(x)
+    with jit.as_gpu(arch):
+        check(x, weight, *vectors(weight), padding=1, residual=residual)
+
+
+@pytest.mark.parametrize("index", range(len(tiling._TILINGS)))
+def test_every_tiling(device, monkeypatch, index):
+    chosen = tiling._TILINGS[index]
+    monkeypatch.setattr(tiling, "_TILINGS", [chosen])
+    x, weight = operands(device, (1, 16, 3, chosen.pixels // 2 - 1), chosen.channels + 8)
+    with jit.as_gpu("sm_80"):
+        check(x, weight, padding=1)
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
+@pytest.mark.parametrize("passes", [1, 2])
+def test_no_faults(request, monkeypatch, arch, passes):
+    if passes == 2:
+        request.getfixturevalue("two_passes")
+    monkeypatch.setattr(tiling.Tiling, "merges_first", lambda self, layer: True)
+    x, weight = operands("cpu", (1, 12, 5, 7), 8)
+    arguments = x, weight, *vectors(weight)
+    options = {"padding": 1, "residual": torch.randn(1, 8, 5, 7).half()}
+    with jit.as_gpu(arch):
+        report = jit.trace(conv_instance_norm, *arguments, **options)
+    assert not report.faults
+    assert report.counts.launches == (1 if passes == 1 else 4)
+    assert_close(report.result, reference(*arguments, **options), tolerance_for(x, weight))
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
+def test_the_main_loop_uses_tensor_cores_without_bank_conflicts(arch):
+    x, weight = operands("cpu", (1, 64, 8, 8), 32)
+    with jit.as_gpu(arch):
+        report = jit.trace(conv_instance_norm, x, weight, padding=1, faults=False)
+    depth = 8 if arch == "sm_75" else 16
+    assert report.counts.mma_instructions == (64 // 16) * (32 // 8) * (9 * 64 // depth)
+    in_loop = sum(
+        counts
+        for line, counts in report.line_counts.items()
+        if line.file not in ("statistics.cuh", "output.cuh")
+    )
+    assert in_loop.shared_load_requests > 0
+    assert in_loop.load_bank_conflicts == in_loop.store_bank_conflicts == 0
+
+
+def test_tf32_follows_torchs_flag(device):
+    x, weight = operands(device, (1, 24, 7, 9), 8, dtype=FLOAT, channels_last=False)
+    with jit.as_gpu("sm_80"):
+        with tf32(True):
+            rounded = check(x, weight, padding=1)
+        with tf32(False):
+            exact = check(x, weight, padding=1)
+    assert (rounded - exact).abs().max() > 1e-5
+
+
+def test_variance_does_not_cancel(device):
+    x = (1000 + 0.001 * torch.arange(16.0, device=device)).view(1, 1, 4, 4)
+    with tf32(False):
+        y = conv_instance_norm(x, torch.ones(1, 1, 1, 1, device=device), relu=False)
+    assert y.flatten()[0].item() == pytest.approx(-1.3415, abs=0.01)
+
+
+def test_sums_are_not_kept_in_half_precision(device):
+    side = 512 if device == "cuda" else 84  # either way the plane's sum overflows float16
+    x = (10 + torch.randn(1, 1, side, side, device=device)).half()
+    check(x, torch.ones(1, 1, 1, 1).to(x), relu=False)
+
+
+def test_nan_stays_in_its_own_image_and_survives_relu(device):
+    x, weight = operands(device, (2, 8, 6, 6), 8)
+    x[0, 3, 2, 2] = torch.nan
+    y = conv_instance_norm(x, weight, padding=1)
+    assert y[0].isnan().all()
+    assert_close(y[1:], reference(x[1:], weight, padding=1), tolerance_for(x, weight))
+
+
+def test_a_weight_changed_in_place_is_seen(device):
+    x, weight = operands(device, (1, 3, 6, 6), 8)
+    check(x, weight, padding=1)
+    weight.data.copy_(torch.randn_like(weight))
+    check(x, weight, padding=1)
+
+
+def test_an_empty_batch_launches_nothing():
+    x, weight = operands("cpu", (0, 8, 6, 6), 16)
+    report = jit.trace(conv_instance_norm, x, weight)
+    assert report.result.shape == (0, 16, 4, 4)
+    assert report.counts.launches == 0
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "reflect"])
+def test_gradients(device, padding_mode):
+    x, weight = operands(device, (2, 3, 7, 9), 4, dtype=FLOAT, channels_last=False)
+    inputs = [x, weight, *vectors(weight), torch.randn(2, 4, 7, 9).to(x)]
+    upstream = torch.randn(2, 4, 7, 9).to(x)
+
+    def gradients(function, tensors):
+        tensors = [each.detach().requires_grad_() for each in tensors]
+        y = function(*tensors[:5], residual=tensors[5], padding=1, padding_mode=padding_mode)
+        return torch.autograd.grad(y, tensors, upstream.to(y))
+
+    with tf32(False):
+        got = gradients(conv_instance_norm, inputs)
+    expected = gradients(reference, in_float64(*inputs))
+    assert got[2].abs().max() < 1e-4  # the bias has no effect
+    for index in (0, 1, 3, 4, 5):
+        assert_close(got[index], expected[index], Tolerance(terms=2 * 63 * 27))
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [(HALF, (2, 8, 7, 9)), (FLOAT, (2, 3, 1, 1))])
+def test_batch_norm_and_its_gradient(device, dtype, shape):
+    x, weight = operands(device, shape, 40, dtype=dtype, channels_last=dtype == HALF)
+    bias, mean, gamma, beta = vectors(weight, 4)
+    variance, residual = torch.rand_like(mean) + 0.5, torch.randn(2, 40, *shape[2:]).to(x)
+    tensors = x.requires_grad_(), weight, bias, mean, variance, gamma, beta
+    got = conv_batch_norm(*tensors, padding=1, residual=residual, relu=False)
+    exact = in_float64(*tensors)
+    expected = F.batch_norm(convolved(*exact[:3], padding=1), *exact[3:]) + residual
+    assert_close(got, expected, tolerance_for(x, weight))
+    upstream = torch.randn_like(got)
+    (got_grad,) = torch.autograd.grad(got, x, upstream)
+    (expected_grad,) = torch.autograd.grad(expected, exact[0], upstream.double())
+    assert_close(got_grad, expected_grad, tolerance_for(x, weight))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"x": [1.0]}, TypeError, "x must be a torch.Tensor"),
+        ({"x": torch.zeros(4, 6, 6)}, ValueError, "x must have shape"),
+        ({"x": torch.zeros(1, 4, 6, 6).double()}, TypeError, "x must be"),
+        ({"x": torch.zeros(1, 4, 6, 6, device="meta")}, ValueError, "x must be on"),
+        ({"x": torch.zeros(1, 5, 6, 6)}, ValueError, "takes 4 channels, but x has 5"),
+        ({"x": torch.zeros(1, 4, 2, 6)}, ValueError, "x is 2×6"),
+        ({"x": torch.zeros(1, 4, 3, 3)}, ValueError, "planes of one pixel"),
+        ({"x": torch.zeros(1).expand(1, 4, 2**16, 2**16)}, ValueError, "x is too large"),
+        ({"weight": None}, TypeError, "weight must be a torch.Tensor"),
+        ({"weight": torch.zeros(8, 4, 3, 3).half()}, TypeError, "weight must be torch.float32"),
+        ({"weight": torch.zeros(0, 4, 3, 3)}, ValueError, "weight must not be empty"),
+        ({"bias": torch.zeros(7)}, ValueError, "bias must have shape"),
+        ({"gamma": torch.zeros(8).half()}, TypeError, "gamma must be"),
+        ({"beta": torch.zeros(8, device="meta")}, ValueError, "beta is on meta"),
+        ({"residual": torch.zeros(1, 8, 6, 6)}, ValueError, "residual must have shape"),
+        ({"stride": 0}, ValueError, "stride must be from 1"),
+        ({"dilation": (1, 1, 1)}, TypeError, "dilation must be a whole number or a pair"),
+        ({"padding": -1}, ValueError, "padding must be from 0"),
+        ({"padding": "same", "stride": 2}, ValueError, "needs a stride of 1"),
+        ({"padding": 6, "padding_mode": "reflect"}, ValueError, "padding .* to be reflected"),
+        ({"padding_mode": "circular"}, ValueError, "padding_mode must be"),
+        ({"groups": 3}, ValueError, "groups=3 must divide"),
+        ({"eps": -1.0}, ValueError, "eps must be"),
+    ],
+)
+def test_errors_name_the_argument(change, error, message):
+    arguments = {"x": torch.zeros(1, 4, 6, 6), "weight": torch.zeros(8, 4, 3, 3)} | change
+    with pytest.raises(error, match=message):
+        conv_instance_norm(**arguments)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("arch", [None, "sm_75"])
+@pytest.mark.parametrize(("dtype", "channels_last"), [(HALF, True), (FLOAT, False)])
+@pytest.mark.parametrize(
+    ("shape", "out_channels"),
+    [((1, 64, 64, 64), 64), ((1, 128, 128, 128), 128), ((5, 64, 251, 244), 72)],
+)
+def test_large_layers_repeat_exactly(arch, dtype, channels_last, shape, out_channels):
+    x, weight = operands("cuda", shape, out_channels, dtype=dtype, channels_last=channels_last)
+    with jit.as_gpu(arch) if arch else contextlib.nullcontext():
+        first = check(x, weight, padding=1)
+        assert torch.equal(first, conv_instance_norm(x, weight, padding=1))
+
+
+@pytest.mark.gpu
+def test_more_images_than_a_grids_second_dimension_holds():
+    check(*operands("cuda", (70_000, 8, 4, 4), 8), padding=1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("channels_last", [True, False])
+def test_more_than_two_billion_elements(channels_last):
+    if torch.cuda.mem_get_info()[0] < 20 * 2**30:
+        pytest.skip("needs 20 GiB of free GPU memory")
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    x = torch.empty(130, 64, 512, 512, device="cuda", dtype=HALF, memory_format=layout).normal_()
+    weight = torch.randn(64, 64, 1, 1).to(x)
+    last = conv_instance_norm(x, weight)[-1:]
+    assert_close(last, reference(x[-1:], weight), tolerance_for(x, weight))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(1, 16, 20, 20), (8, 16, 200, 200)])
+def test_replays_in_a_cuda_graph(shape):
+    x, weight = operands("cuda", shape, 16, channels_last=False)
+    conv_instance_norm(x, weight)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = conv_instance_norm(x, weight)
+    for _ in range(2):
+        x.normal_()
+        graph.replay()
+        assert_close(y, reference(x, weight), tolerance_for(x, weight))
