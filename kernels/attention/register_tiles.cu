@@ -1,0 +1,221 @@
+// Sliding-window attention in full float32: out = softmax(scale * q k^T, masked) v.
+//
+//   q, out    [batch, heads, length, DIM]       out is contiguous
+//   k, v      [batch, key heads, length, DIM]
+//   key_mask  [batch, length], or null
+//
+// A block owns QUERIES neighbouring queries of one head, and walks over the keys that they can
+// see, KEYS at a time. A warp owns WARP_QUERIES of them, and its lanes form 4 teams of 8. A team
+// owns every fourth query. Each member computes, for all of the team's queries, the scores of
+// every eighth key and an eighth of the output's columns.
+//
+// So a thread holds a small matrix of sums in registers, a *register tile*, and uses each number
+// that it reads from shared memory for a whole row or column of it.
+
+#include "attention/softmax.cuh"
+#include "attention/tiles.cuh"
+#include "attention/window.cuh"
+
+#ifndef DIM
+#define DIM 64
+#define WARPS 4
+#define WARP_QUERIES 16
+#define KEYS 32
+#define MIN_BLOCKS 2  // per multiprocessor: tells the compiler how many registers it may use
+#endif
+
+constexpr int THREADS = 32 * WARPS;
+constexpr int QUERIES = WARPS * WARP_QUERIES;
+constexpr int MY_QUERIES = WARP_QUERIES / 4;
+constexpr int MY_KEYS = KEYS / 8;
+constexpr int MY_COLUMNS = DIM / 8;
+constexpr int RUN = MY_COLUMNS % 4 == 0 ? 4 : 2;  // a thread's columns come in runs this long
+
+// N floats that move in as few instructions as possible.
+template <int N>
+struct alignas(N < 4 ? 4 * N : 16) Floats {
+    float at[N];
+};
+
+template <int N>
+__device__ __forceinline__ Floats<N>& floats_at(float* first) {
+    return *reinterpret_cast<Floats<N>*>(first);
+}
+
+struct Shared {
+    Tile<float, QUERIES, DIM> q;
+    Tile<float, KEYS, DIM> k, v;
+    Tile<float, KEYS, WARP_QUERIES> weights[WARPS];  // [key][team's queries, team by team]
+};
+
+using Scores = float[MY_QUERIES][MY_KEYS];
+using Outputs = float[MY_QUERIES][MY_COLUMNS];
+using Softmaxes = RunningSoftmax[MY_QUERIES];
+
+// A thread's place in its block. Shared memory serves 16-byte reads twice as fast when lanes read
+// in matching pairs, so lanes 1 apart share their keys, and lanes 2 apart their queries.
+struct Place {
+    int warp = warp_number();
+    int team = threadIdx.x % 2 * 2 + threadIdx.x / 16 % 2;
+    int member = threadIdx.x / 2 % 8;
+
+    __device__ int row(int i) const {
+        return warp * WARP_QUERIES + 4 * i + team;
+    }
+    __device__ int key(int j) const {
+        return 8 * j + member;
+    }
+    __device__ int column(int c) const {  // for c at the start of a run
+        return 8 * c + RUN * member;
+    }
+};
+
+__device__ __forceinline__ float team_max(float x) {
+#pragma unroll
+    for (int apart = 2; apart <= 8; apart *= 2) x = fmaxf(x, __shfl_xor_sync(ALL_LANES, x, apart));
+    return x;
+}
+
+__device__ __forceinline__ float team_sum(float x) {
+#pragma unroll
+    for (int apart = 2; apart <= 8; apart *= 2) x += __shfl_xor_sync(ALL_LANES, x, apart);
+    return x;
+}
+
+// scores += queries keys^T
+__device__ __forceinline__ void multiply_keys(Scores& scores, Shared& shared, Place me) {
+#pragma unroll 2
+    for (int d = 0; d < DIM; d += 4) {
+        Floats<4> keys[MY_KEYS];
+#pragma unroll
+        for (int j = 0; j < MY_KEYS; ++j) keys[j] = floats_at<4>(&shared.k.at[me.key(j)][d]);
+#pragma unroll
+        for (int i = 0; i < MY_QUERIES; ++i) {
+            const Floats<4> query = floats_at<4>(&shared.q.at[me.row(i)][d]);
+#pragma unroll
+            for (int e = 0; e < 4; ++e) {
+#pragma unroll
+                for (int j = 0; j < MY_KEYS; ++j) scores[i][j] += query.at[e] * keys[j].at[e];
+            }
+        }
+    }
+}
+
+// Sets the score of every key that its query may not see to -inf.
+__device__ __forceinline__ void mask_scores(Scores& scores,
+                                            const TileMask<WARP_QUERIES, KEYS>& mask,
+                                            const Problem& p, int first_query, Place me) {
+#pragma unroll
+    for (int i = 0; i < MY_QUERIES; ++i) {
+#pragma unroll
+        for (int j = 0; j < MY_KEYS; ++j) {
+            const unsigned visible = mask.visible(p, first_query + me.row(i), j / 4, me.member);
+            if (!(visible & 1u << 8 * (j % 4))) scores[i][j] = -INFINITY;
+        }
+    }
+}
+
+// The online softmax. Every member needs all of its team's weights, so they go to shared memory.
+__device__ __forceinline__ void weigh_scores(const Scores& scores, Softmaxes& softmax,
+                                             Outputs& outputs, float scale_log2, Shared& shared,
+                                             Place me) {
+#pragma unroll
+    for (int i = 0; i < MY_QUERIES; ++i) {
+        float highest = scores[i][0];
+#pragma unroll
+        for (int j = 1; j < MY_KEYS; ++j) highest = fmaxf(highest, scores[i][j]);
+        const float shrink = softmax[i].raise_shift(team_max(highest) * scale_log2);
+#pragma unroll
+        for (int c = 0; c < MY_COLUMNS; ++c) outputs[i][c] *= shrink;
+    }
+#pragma unroll
+    for (int j = 0; j < MY_KEYS; ++j) {
+        Floats<MY_QUERIES> weights;
+#pragma unroll
+        for (int i = 0; i < MY_QUERIES; ++i) {
+            weights.at[i] = softmax[i].weigh(scores[i][j], scale_log2);
+        }
+        floats_at<MY_QUERIES>(&shared.weights[me.warp].at[me.key(j)][me.team * MY_QUERIES]) =
+            weights;
+    }
+}
+
+// outputs += weights values
+__device__ __forceinline__ void multiply_values(Outputs& outputs, Shared& shared, Place me) {
+#pragma unroll 8
+    for (int key = 0; key < KEYS; ++key) {
+        const Floats<MY_QUERIES> weights =
+            floats_at<MY_QUERIES>(&shared.weights[me.warp].at[key][me.team * MY_QUERIES]);
+#pragma unroll
+        for (int c = 0; c < MY_COLUMNS; c += RUN) {
+            const Floats<RUN> values = floats_at<RUN>(&shared.v.at[key][me.column(c)]);
+#pragma unroll
+            for (int i = 0; i < MY_QUERIES; ++i) {
+#pragma unroll
+                for (int e = 0; e < RUN; ++e) outputs[i][c + e] += weights.at[i] * values.at[e];
+            }
+        }
+    }
+}
+
+// Divides by the sums of the weights, and writes the block's first `rows` rows.
+__device__ __forceinline__ void write_outputs(const Outputs& outputs, const Softmaxes& softmax,
+                                              float* out, int rows, Place me) {
+#pragma unroll
+    for (int i = 0; i < MY_QUERIES; ++i) {
+        const float factor = normalizer(team_sum(softmax[i].sum));
+#pragma unroll
+        for (int c = 0; c < MY_COLUMNS; c += RUN) {
+            Floats<RUN> run;
+#pragma unroll
+            for (int e = 0; e < RUN; ++e) run.at[e] = outputs[i][c + e] * factor;
+            if (me.row(i) < rows) floats_at<RUN>(&out[me.row(i) * DIM + me.column(c)]) = run;
+        }
+    }
+}
+
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    attend_in_register_tiles(const float* q, const float* k, const float* v, const bool* key_mask,
+                             float* out, const Problem p) {
+    extern __shared__ uint4 shared_memory[];
+    Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
+
+    const Share share(p, QUERIES);
+    const Head<float> queries(q, p.q, share.batch, share.head);
+    const Head<float> keys(k, p.k, share.batch, share.key_head);
+    const Head<float> values(v, p.v, share.batch, share.key_head);
+    if (key_mask != nullptr) key_mask += static_cast<long long>(share.batch) * p.length;
+
+    const Place me;
+    const int warps_first_query = share.first_query + me.warp * WARP_QUERIES;
+
+    shared.q.start_loading<THREADS>(queries, share.first_query, p.length);
+    shared.k.start_loading<THREADS>(keys, share.first_key, share.end_key);
+
+    Outputs outputs = {};
+    Softmaxes softmax;
+    // The values arrive while the keys are multiplied, and the next keys while the values are.
+    for (int key = share.first_key; key < share.end_key; key += KEYS) {
+        const TileMask<WARP_QUERIES, KEYS> mask(p, key_mask, warps_first_query, key);
+
+        wait_for_copies<0>();
+        __syncthreads();  // these keys have arrived; nobody still reads the last values or weights
+        shared.v.start_loading<THREADS>(values, key, share.end_key);
+        if (!mask.sees_none) {
+            Scores scores = {};
+            multiply_keys(scores, shared, me);
+            if (!mask.sees_all) mask_scores(scores, mask, p, share.first_query, me);
+            weigh_scores(scores, softmax, outputs, p.scale_log2, shared, me);
+        }
+
+        wait_for_copies<0>();
+        __syncthreads();  // these values and weights are in place; nobody still reads these keys
+        if (key + KEYS < share.end_key) {
+            shared.k.start_loading<THREADS>(keys, key + KEYS, share.end_key);
+        }
+        if (!mask.sees_none) multiply_values(outputs, shared, me);
+    }
+
+    write_outputs(outputs, softmax, out + share.first_output_row * DIM,
+                  p.length - share.first_query, me);
+}

@@ -1,0 +1,190 @@
+// Sliding-window attention on tensor cores: out = softmax(scale * q k^T, masked) v.
+//
+//   q, out    [batch, heads, length, DIM]       out is contiguous
+//   k, v      [batch, key heads, length, DIM]
+//   key_mask  [batch, length], or null
+//
+// A block owns QUERIES neighbouring queries of one head, and walks over the keys that they can
+// see, KEYS at a time. Each warp owns STRIPS strips of 16 queries, whose scores, weights and
+// output never leave its registers. common/mma.cuh says which lane holds which element: a lane
+// has parts of two rows of a strip, and shares each row with the three other lanes of its quad.
+//
+// ELEMENT is __half, or from sm_80 on __nv_bfloat16 or float (multiplied as TF32).
+
+#include "attention/products.cuh"
+#include "attention/softmax.cuh"
+#include "attention/tiles.cuh"
+#include "attention/window.cuh"
+
+#ifndef ELEMENT
+#define ELEMENT __half
+#define DIM 64
+#define WARPS 4
+#define WARP_QUERIES 32
+#define KEYS 64
+#define MIN_BLOCKS 2  // per multiprocessor: tells the compiler how many registers it may use
+#endif
+
+using T = ELEMENT;
+constexpr int THREADS = 32 * WARPS;
+constexpr int QUERIES = WARPS * WARP_QUERIES;
+constexpr int STRIPS = WARP_QUERIES / 16;
+constexpr int CHUNK = 16 / sizeof(T);  // elements in 16 bytes, a row of an ldmatrix matrix
+
+// Weights may grow to 2^HEADROOM, which fp16 holds easily, before the shift has to follow.
+constexpr float HEADROOM = 8.0f;
+
+struct Shared {
+    Tile<T, QUERIES, DIM> q;
+    Tile<T, KEYS, DIM> k, v;
+};
+
+using Row = T[DIM + CHUNK];  // of a Tile
+
+// Fragments of 16 x 8 matrices. Elements 0 and 1 are in a lane's upper row, 2 and 3 in its lower.
+using Scores = float[STRIPS][KEYS / 8][4];
+using Outputs = float[STRIPS][DIM / 8][4];
+using Softmaxes = RunningSoftmax[STRIPS][2];
+
+// Sets the score of every key that its query may not see to -inf.
+__device__ __forceinline__ void mask_scores(Scores& scores,
+                                            const TileMask<WARP_QUERIES, KEYS>& mask,
+                                            const Problem& p, int first_query, int lane) {
+#pragma unroll
+    for (int strip = 0; strip < STRIPS; ++strip) {
+#pragma unroll
+        for (int n = 0; n < KEYS / 8; ++n) {
+#pragma unroll
+            for (int e = 0; e < 4; ++e) {
+                const int query = first_query + 16 * strip + 8 * (e / 2) + lane / 4;
+                const unsigned visible = mask.visible(p, query, n / 4, 2 * (lane % 4));
+                if (!(visible & 1u << (8 * (n % 4) + e % 2))) scores[strip][n][e] = -INFINITY;
+            }
+        }
+    }
+}
+
+// The online softmax: turns a tile's scores into weights, in place.
+__device__ __forceinline__ void weigh_scores(Scores& scores, Softmaxes& softmax, Outputs& outputs,
+                                             float scale_log2) {
+    float top[STRIPS][2];
+    bool outgrown = false;
+#pragma unroll
+    for (int row = 0; row < 2 * STRIPS; ++row) {
+        const int strip = row / 2, half = row % 2;
+        float highest = -INFINITY;
+#pragma unroll
+        for (int n = 0; n < KEYS / 8; ++n) {
+            highest = fmaxf(highest, scores[strip][n][2 * half]);
+            highest = fmaxf(highest, scores[strip][n][2 * half + 1]);
+        }
+        top[strip][half] = highest * scale_log2;
+        outgrown |= top[strip][half] > softmax[strip][half].shift + HEADROOM;
+    }
+
+    // Any shift gives the same softmax, so it need only be near the maximum. After a query's first
+    // tile it nearly always is, and the warp skips the shuffles and the rescaling.
+    if (__any_sync(ALL_LANES, outgrown)) {
+#pragma unroll
+        for (int row = 0; row < 2 * STRIPS; ++row) {
+            const int strip = row / 2, half = row % 2;
+            float highest = top[strip][half];
+            highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 1));
+            highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 2));
+            const float shrink = softmax[strip][half].raise_shift(highest);
+#pragma unroll
+            for (int n = 0; n < DIM / 8; ++n) {
+                outputs[strip][n][2 * half] *= shrink;
+                outputs[strip][n][2 * half + 1] *= shrink;
+            }
+        }
+    }
+
+#pragma unroll
+    for (int n = 0; n < KEYS / 8; ++n) {
+#pragma unroll
+        for (int strip = 0; strip < STRIPS; ++strip) {
+#pragma unroll
+            for (int e = 0; e < 4; ++e) {
+                scores[strip][n][e] = softmax[strip][e / 2].weigh(scores[strip][n][e], scale_log2);
+            }
+        }
+    }
+}
+
+// Divides by the sums of the weights, and writes the warp's first `rows` rows. A lane holds only
+// pairs of neighbours, so the rows pass through `staging` and leave in 16-byte pieces.
+__device__ __forceinline__ void write_outputs(const Outputs& outputs, const Softmaxes& softmax,
+                                              Row* staging, T* out, int rows, int lane) {
+    __syncwarp();  // staging held this warp's queries: every lane has finished reading them
+#pragma unroll
+    for (int row = 0; row < 2 * STRIPS; ++row) {
+        const int strip = row / 2, half = row % 2;
+        float sum = softmax[strip][half].sum;
+        sum += __shfl_xor_sync(ALL_LANES, sum, 1);
+        sum += __shfl_xor_sync(ALL_LANES, sum, 2);
+        const float factor = normalizer(sum);
+#pragma unroll
+        for (int n = 0; n < DIM / 8; ++n) {
+            store_pair(&staging[8 * row + lane / 4][8 * n + 2 * (lane % 4)],
+                       outputs[strip][n][2 * half] * factor,
+                       outputs[strip][n][2 * half + 1] * factor);
+        }
+    }
+    __syncwarp();  // every lane's pairs are in place
+#pragma unroll
+    for (int first = 0; first < WARP_QUERIES * DIM; first += 32 * CHUNK) {
+        const unsigned i = first + lane * CHUNK;
+        if (static_cast<int>(i / DIM) < rows) {
+            *reinterpret_cast<uint4*>(out + i) =
+                *reinterpret_cast<const uint4*>(&staging[i / DIM][i % DIM]);
+        }
+    }
+}
+
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    attend_on_tensor_cores(const T* q, const T* k, const T* v, const bool* key_mask, T* out,
+                           const Problem p) {
+    extern __shared__ uint4 shared_memory[];
+    Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
+
+    const Share share(p, QUERIES);
+    const Head<T> queries(q, p.q, share.batch, share.head);
+    const Head<T> keys(k, p.k, share.batch, share.key_head);
+    const Head<T> values(v, p.v, share.batch, share.key_head);
+    if (key_mask != nullptr) key_mask += static_cast<long long>(share.batch) * p.length;
+
+    const int lane = threadIdx.x % 32;
+    const int first_row = warp_number() * WARP_QUERIES;  // of this warp, within the block
+    const int first_query = share.first_query + first_row;
+    Row* my_queries = &shared.q.at[first_row];
+
+    shared.q.start_loading<THREADS>(queries, share.first_query, p.length);
+    shared.k.start_loading<THREADS>(keys, share.first_key, share.end_key);
+
+    Outputs outputs = {};
+    Softmaxes softmax;
+    // The values arrive while the keys are multiplied, and the next keys while the values are.
+    for (int key = share.first_key; key < share.end_key; key += KEYS) {
+        const TileMask<WARP_QUERIES, KEYS> mask(p, key_mask, first_query, key);
+        Scores scores = {};
+
+        wait_for_copies<0>();
+        __syncthreads();  // these keys have arrived, and no warp still reads the last values
+        shared.v.start_loading<THREADS>(values, key, share.end_key);
+        if (!mask.sees_none) multiply_keys(scores, my_queries, shared.k.at, lane);
+
+        wait_for_copies<0>();
+        __syncthreads();  // these values have arrived, and no warp still reads these keys
+        if (key + KEYS < share.end_key) {
+            shared.k.start_loading<THREADS>(keys, key + KEYS, share.end_key);
+        }
+        if (mask.sees_none) continue;
+        if (!mask.sees_all) mask_scores(scores, mask, p, first_query, lane);
+        weigh_scores(scores, softmax, outputs, p.scale_log2);
+        multiply_values(outputs, scores, shared.v.at, lane);
+    }
+
+    write_outputs(outputs, softmax, my_queries, out + (share.first_output_row + first_row) * DIM,
+                  p.length - first_query, lane);
+}
