@@ -8,6 +8,8 @@ from warpwise.emulator.errors import (
     UnsupportedInstruction,
 )
 from warpwise.emulator.gpu import EMULATED_ARCHS, MODELS, Gpu
+from warpwise.emulator.launch import run
+from warpwise.emulator.ptx.program import Program, parse
 from warpwise.emulator.report import (
     Access,
     AccessLog,
@@ -34,10 +36,13 @@ __all__ = [
     "LaunchTooLarge",
     "Participant",
     "Pointer",
+    "Program",
     "PtxError",
     "Report",
     "SourceLine",
     "UnsupportedInstruction",
     "bank_wavefronts",
+    "parse",
+    "run",
     "warp_sectors",
 ]

@@ -37,3 +37,30 @@ def bank_wavefronts(
             queue.append(word)
         passes.setdefault((phase, queue.index(word)), []).append(int(lane))
     return [passes[key] for key in sorted(passes)]
+
+
+def count_sectors(addresses: np.ndarray) -> int:
+    """`warp_sectors` summed over [warps, 32] aligned addresses; an idle lane has -1."""
+    return int(np.count_nonzero(_distinct(addresses // SECTOR_BYTES)[1]))
+
+
+def count_bank_conflicts(addresses: np.ndarray, width: int) -> int:
+    """The passes of `bank_wavefronts` beyond each phase's first, summed in the same way."""
+    unit = max(width, BANK_BYTES)
+    lanes_per_phase = BANKS * BANK_BYTES // unit
+    words, is_new = _distinct(addresses.reshape(-1, lanes_per_phase) // unit)
+    queues = words % lanes_per_phase + np.arange(0, words.size, lanes_per_phase)[:, None]
+    lengths = np.bincount(queues[is_new], minlength=words.size)
+    if lengths.max() <= 1:
+        return 0
+    passes = lengths.reshape(-1, lanes_per_phase).max(axis=1)
+    return int(passes.sum() - np.count_nonzero(passes))
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row sorted, and where in it a value other than -1 first appears."""
+    rows = np.sort(rows.astype(np.int32), axis=1)
+    flat, is_new = rows.reshape(-1), np.empty(rows.shape, bool)
+    is_new.reshape(-1)[1:] = flat[1:] != flat[:-1]
+    is_new[:, 0] = rows[:, 0] >= 0
+    return rows, is_new

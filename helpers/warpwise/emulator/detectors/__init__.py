@@ -1,0 +1,1 @@
+"""What watches a running kernel: fault detectors, counters and the messages they write."""

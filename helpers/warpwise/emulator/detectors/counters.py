@@ -1,0 +1,99 @@
+"""Counts a launch's work, for each source line."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from warpwise.emulator.detectors.locator import Locator
+from warpwise.emulator.machine.group import Context, Site
+from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.report import Counts, SourceLine
+from warpwise.emulator.traffic import WARP, count_bank_conflicts, count_sectors
+from warpwise.emulator.values import expand
+
+# pi / 2^65: sinf and cosf use one float64 product to reduce a huge argument.
+_LIBDEVICE_CONSTANT = "0d3BF921FB54442D19"
+
+
+class Counter:
+    def __init__(self) -> None:
+        self.sites: defaultdict[Site, Counts] = defaultdict(Counts)
+        self.steps_per_thread = 0
+        self.has_float64_arrays = False
+        self.float64_sites: list[Site] = []
+
+    def access(self, site: Site, operation: Operation, request: Request) -> None:
+        counts, lanes, is_load = self.sites[site], request.lanes, operation.kind == "load"
+        is_shared = request.region.space == "shared"
+        self.has_float64_arrays |= not is_shared and operation.dtype == np.float64
+        if operation.kind == "atomic":
+            counts.atomics += lanes.count
+            return
+        if request.cost is None:
+            addresses, copies = _warp_addresses(request)
+            cost = (
+                count_bank_conflicts(addresses, request.width)
+                if is_shared
+                else count_sectors(addresses)
+            )
+            request.cost = copies * cost
+        if is_shared and is_load:
+            counts.shared_load_requests += lanes.warps.size
+            counts.load_bank_conflicts += request.cost
+        elif is_shared:
+            counts.shared_store_requests += lanes.warps.size
+            counts.store_bank_conflicts += request.cost
+        elif is_load:
+            counts.load_requests += lanes.warps.size
+            counts.load_sectors += request.cost
+            counts.load_bytes += lanes.count * request.width
+        else:
+            counts.store_requests += lanes.warps.size
+            counts.store_sectors += request.cost
+            counts.store_bytes += lanes.count * request.width
+
+    def by_line(self, kernel: Context, locator: Locator) -> dict[SourceLine, Counts]:
+        """Call once, when the launch is over."""
+        lines: defaultdict[SourceLine, Counts] = defaultdict(Counts)
+        for site, counts in self.sites.items():
+            lines[locator.line(site)] += counts
+        for context in _contexts(kernel):
+            for block, threads in context.executions.items():
+                position, counts = (), Counts()
+                for instruction in block.all_instructions():
+                    if instruction.position is not position:
+                        position = instruction.position  # type: ignore[assignment]
+                        counts = lines[locator.line(Site(instruction, context))]
+                    counts.thread_instructions += threads
+                    if flops := block.code.flops.get(instruction):
+                        self._add_arithmetic(counts, Site(instruction, context), threads, flops)
+        return dict(sorted(lines.items()))
+
+    def _add_arithmetic(self, counts: Counts, site: Site, threads: int, flops: int) -> None:
+        instruction = site.instruction
+        counts.flops += threads * flops
+        if instruction.opcode == "mma":
+            counts.mma_instructions += threads // WARP
+        elif "f64" in instruction.modifiers:
+            counts.float64_flops += threads * flops
+            if _LIBDEVICE_CONSTANT not in instruction.operands:
+                self.float64_sites.append(site)
+
+
+def _contexts(context: Context) -> Iterator[Context]:
+    yield context
+    for callee in context.callees.values():
+        yield from _contexts(callee)
+
+
+def _warp_addresses(request: Request) -> tuple[np.ndarray, int]:
+    """[warp, lane], with -1 for idle lanes, and how many times over the batch has these warps."""
+    lanes, (blocks, columns) = request.lanes, request.lanes.table.shape
+    addresses = request.offsets + request.region.start % 1024
+    if not lanes.is_everybody:
+        addresses = np.where(lanes.mask, addresses, -1)
+    if addresses.ndim == 0 or addresses.shape[0] == 1:
+        return expand(addresses, (1, columns)).reshape(-1, WARP), blocks
+    by_warp = expand(addresses, (blocks, columns)).reshape(-1, WARP)
+    return by_warp if lanes.is_everybody else by_warp[lanes.warps], 1

@@ -1,0 +1,54 @@
+"""Finds the source line that an instruction belongs to."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from warpwise.emulator.machine.group import Site
+from warpwise.emulator.ptx.syntax import Position
+from warpwise.emulator.report import SourceLine
+
+UNKNOWN = SourceLine("<unknown>", 0, "")
+
+
+def _base_name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
+
+
+class Locator:
+    def __init__(self, files: dict[int, str], sources: Mapping[str, str]) -> None:
+        self._files = files
+        self._sources: dict[int, tuple[str, list[str]]] = {}
+        self._lines: dict[Site, SourceLine] = {}
+        by_base_name = {_base_name(name): name for name in sources}
+        for number, path in files.items():
+            name = path if path in sources else by_base_name.get(_base_name(path))
+            if name is not None:
+                self._sources[number] = name, re.split(r"\r\n|\r|\n", sources[name])
+
+    def line(self, site: Site) -> SourceLine:
+        """The innermost line in the given sources; failing that, the kernel's own line."""
+        if site not in self._lines:
+            self._lines[site] = self._find(site)
+        return self._lines[site]
+
+    def _find(self, site: Site) -> SourceLine:
+        outermost = UNKNOWN
+        for position in _positions(site):
+            if position.file in self._sources:
+                name, lines = self._sources[position.file]
+                text = lines[position.line - 1] if position.line <= len(lines) else ""
+                return SourceLine(name, position.line, text)
+            outermost = SourceLine(
+                _base_name(self._files.get(position.file, "")), position.line, ""
+            )
+        return outermost
+
+
+def _positions(site: Site) -> Iterator[Position]:
+    """From the instruction outwards, through inlined functions and real calls."""
+    for instruction in (site.instruction, *reversed(site.context.calls)):
+        position = instruction.position
+        while position:
+            if position.line:
+                yield position
+            position = position.caller

@@ -1,0 +1,111 @@
+"""Passes what a tracked kernel does to the race detector, the counter and the log."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warpwise.emulator.detectors.counters import Counter
+from warpwise.emulator.detectors.ordering import Order
+from warpwise.emulator.detectors.races import History, RaceDetector
+from warpwise.emulator.machine.group import Group, Site
+from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.regions import Region
+from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.ptx.syntax import Instruction
+from warpwise.emulator.report import Access, AccessLog, Counts, Report
+
+if TYPE_CHECKING:
+    from warpwise.emulator.launch import Launch
+    from warpwise.emulator.machine.batch import Batch
+
+MOST_LOGGED_ACCESSES = 1 << 22
+_SMALLEST_RECORD = 64  # a record of few threads still takes room
+
+
+class Tracking:
+    """What is gathered over a whole launch."""
+
+    def __init__(self, launch: "Launch", record: bool) -> None:
+        self.launch = launch
+        self.history = History(launch.space.arguments)
+        self.counter = Counter()
+        self.log = AccessLog(grid=launch.grid, block=launch.block)
+        self.room = MOST_LOGGED_ACCESSES if record else 0
+        self._regions: dict[Region, None] = dict.fromkeys(launch.space.arguments if record else ())
+        self._numbers: dict[Site, int] = {}
+
+    def record(self, batch: "Batch", site: Site, operation: Operation, request: Request) -> None:
+        lanes, region = request.lanes, request.region
+        self.room -= max(lanes.count, _SMALLEST_RECORD)
+        if self.room <= 0:
+            self.room, self.log.truncated = 0, True
+            return
+        self._regions[region] = None
+        self.log.records.append(
+            Access(
+                self.launch.locator.line(site),
+                region.space,
+                region.name,
+                operation.kind,
+                request.width,
+                blocks=(lanes.rows + batch.first_block).astype(np.int32),
+                threads=(lanes.threads % lanes.table.columns).astype(np.int32),
+                offsets=lanes.pick(
+                    request.offsets - (region.pointer.offset if region.pointer else 0)
+                ),
+                instruction=self._numbers.setdefault(site, len(self._numbers)),
+            )
+        )
+
+    def finish(self, report: Report) -> None:
+        launch, counter = self.launch, self.counter
+        report.line_counts = counter.by_line(launch.context, launch.locator)
+        report.counts += sum(report.line_counts.values(), Counts())
+        report.counts.steps_per_thread = counter.steps_per_thread
+        self.log.arrays = {region.name: launch.space.layout(region) for region in self._regions}
+        report.accesses = self.log
+        if counter.float64_sites and not counter.has_float64_arrays:
+            launch.findings.needless_float64(counter.float64_sites, report.counts.float64_flops)
+
+
+class Observer:
+    """Watches one batch."""
+
+    def __init__(self, batch: "Batch", tracking: Tracking) -> None:
+        self.batch = batch
+        self.tracking = tracking
+        self.counter = tracking.counter
+        self.order = Order(tracking.history, batch.table, batch.first_block)
+        self.races = RaceDetector(batch, tracking.history, self.order)
+
+    def load(self, group: Group, operation: Operation, request: Request) -> None:
+        if request.region.space != "const":
+            self.races.load(self._count(group, operation, request), operation, request)
+
+    def store(
+        self, group: Group, operation: Operation, request: Request, entries: np.ndarray
+    ) -> None:
+        self.races.store(self._count(group, operation, request), operation, request, entries)
+
+    def update(self, group: Group, operation: Operation, request: Request) -> None:
+        self.races.update(self._count(group, operation, request), operation, request)
+
+    def barrier(self, group: Group, instruction: Instruction, is_whole_block: bool) -> None:
+        self.counter.sites[group.site(instruction)].barriers += group.lanes.blocks.size
+        if is_whole_block:
+            self.races.sync_blocks(group.lanes)
+
+    def branch(self, site: Site, one_way: Lanes, other_way: Lanes) -> None:
+        split_warps = np.logical_and(one_way.warp_bits, other_way.warp_bits)
+        self.counter.sites[site].divergent_branches += int(np.count_nonzero(split_warps))
+
+    def retire(self, group: Group) -> None:
+        lag = group.lanes.pick(group.lag).max() if group.lag.ndim else group.lag
+        self.counter.steps_per_thread = max(self.counter.steps_per_thread, group.steps + int(lag))
+
+    def _count(self, group: Group, operation: Operation, request: Request) -> Site:
+        site = group.site(operation.instruction)
+        self.counter.access(site, operation, request)
+        if self.tracking.room:
+            self.tracking.record(self.batch, site, operation, request)
+        return site

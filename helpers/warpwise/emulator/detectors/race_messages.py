@@ -1,0 +1,70 @@
+"""Says what a race is, and chooses the cure that fits it."""
+
+from typing import NamedTuple
+
+from warpwise.emulator.detectors.findings import Findings
+from warpwise.emulator.detectors.wording import VERBS, element_name
+from warpwise.emulator.machine.group import Site
+from warpwise.emulator.machine.regions import Region
+from warpwise.emulator.machine.request import Operation
+from warpwise.emulator.report import Participant
+from warpwise.emulator.traffic import WARP
+
+
+class Event(NamedTuple):
+    time: int
+    site: Site
+    operation: Operation
+
+
+class Clash(NamedTuple):
+    events: tuple[Event, Event]  # the earlier, then the later
+    threads: tuple[int, int]
+    region: Region
+    address: int
+    pairs: int  # how many pairs of accesses clash in the same way
+
+
+def report_clash(findings: Findings, clash: Clash, same_value: bool, is_unawaited: bool) -> None:
+    kind = "same-value-write" if same_value and not is_unawaited else "race"
+    if findings.is_repeat(kind, [event.site for event in clash.events], clash.pairs):
+        return
+    first, second = (
+        findings.participant(event.site, thread, event.operation.kind)
+        for event, thread in zip(clash.events, clash.threads, strict=True)
+    )
+    array, index = findings.element(clash.region, clash.address)
+    element = element_name(array, index)
+    earlier = (
+        f"{findings.name(first)} {VERBS[first.kind]} {element} on line {first.location.number}"
+    )
+    later = f"{findings.name(second)} {VERBS[second.kind]} it on line {second.location.number}"
+    if is_unawaited:
+        summary = f"{earlier} with cp.async, and {later} before that copy is awaited."
+        fix = "Commit the copy and wait for its group, then pass a barrier, before using the tile."
+    elif same_value:
+        summary = f"{earlier}, and {later} with the same value."
+        fix = "The result is right, but one thread could do it alone."
+    else:
+        summary = f"{earlier}, {later}, and nothing orders the two."
+        fix = _cure(first, second, clash.threads[0] // WARP == clash.threads[1] // WARP)
+    findings.add(kind, summary, fix, [first, second], clash.pairs, array, index)
+
+
+def _cure(first: Participant, second: Participant, is_one_warp: bool) -> str:
+    barrier = "cuda.syncthreads()" if first.location.file.endswith(".py") else "__syncthreads()"
+    if first.location == second.location:
+        return (
+            "Give each thread its own element to write, use an atomic if they must share one, "
+            "or read into a variable and pass a barrier before writing."
+        )
+    if first.block != second.block:
+        return (
+            "No barrier orders blocks: give each its own elements, use a second launch, or write, "
+            "call __threadfence() and only then signal with an atomic."
+        )
+    if is_one_warp:
+        barrier += " (or __syncwarp(), if only lanes of one warp share it)"
+    if first.kind == "load":
+        return f"Put {barrier} after the reads, so that nothing is overwritten while it is in use."
+    return f"Put {barrier} between the two, so that the write has finished first."

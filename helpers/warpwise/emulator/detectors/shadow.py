@@ -1,0 +1,173 @@
+"""Shadow memory: for each cell of an array, the stamps of the accesses that could still race."""
+
+import numpy as np
+
+from warpwise.emulator.detectors.ordering import TIME_BITS, Order, Releases, time_of
+from warpwise.emulator.machine.regions import WIDEST
+from warpwise.emulator.machine.request import Request
+
+ALL_BLOCKS = -1
+_MOST_SPANS = 32
+_MOST_PENDING_ACCESSES = 512
+_MOST_PENDING_THREADS = 1 << 21
+_THREAD_FIELD = (1 << 31) - 1 << TIME_BITS
+
+
+class Spans:
+    """The byte ranges that some block has touched since its last barrier.
+
+    Most accesses overlap none of them, and then need no look at the shadow at all.
+    """
+
+    def __init__(self) -> None:
+        self._blocks: dict[tuple[int, int], int] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._blocks)
+
+    def add(self, span: tuple[int, int], blocks: int) -> None:
+        if len(self._blocks) >= _MOST_SPANS:
+            lows, highs = zip(span, *self._blocks, strict=True)
+            for others in self._blocks.values():
+                blocks |= others
+            span, self._blocks = (min(lows), max(highs)), {}
+        self._blocks[span] = self._blocks.get(span, 0) | blocks
+
+    def overlaps(self, span: tuple[int, int]) -> bool:
+        return any(low < span[1] and span[0] < high for low, high in self._blocks)
+
+    def forget(self, blocks: int) -> None:
+        self._blocks = {span: rest for span, old in self._blocks.items() if (rest := old & ~blocks)}
+
+
+class Shadow:
+    """Its cells are as wide as the narrowest access so far."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size + 2 * WIDEST
+        self.cell_bytes = WIDEST
+        self.origins: dict[object, int] = {}  # for each region, where its first byte is here
+        self._layers: dict[str, np.ndarray] = {}
+        self.stores = Spans()
+        self.reads = Witnesses(self, "reads")
+        self.atomic_reads = Witnesses(self, "atomic reads")
+        self.updates = Witnesses(self, "updates")
+        self.releases: Releases = {}
+
+    def layer(self, name: str, dtype: type = np.int64) -> np.ndarray:
+        if name not in self._layers:
+            self._layers[name] = np.zeros(self.size // self.cell_bytes + 1, dtype)
+        return self._layers[name]
+
+    def span(self, request: Request) -> tuple[int, int]:
+        origin = self.origins[request.region]
+        return origin + request.low, origin + request.high
+
+    def cells(self, request: Request) -> tuple[np.ndarray, np.ndarray]:
+        """Every cell that a request touches, and beside it the thread that does."""
+        if request.width < self.cell_bytes:
+            finer = self.cell_bytes // request.width
+            self._layers = {name: np.repeat(each, finer) for name, each in self._layers.items()}
+            self.cell_bytes = request.width
+        origin = self.origins[request.region]
+        cells = request.positions + origin >> self.cell_bytes.bit_length() - 1
+        if (each := request.width // self.cell_bytes) == 1:
+            return cells, request.lanes.threads
+        return (cells[:, None] + np.arange(each)).reshape(-1), np.repeat(
+            request.lanes.threads, each
+        )
+
+    def forget(self, blocks: int) -> None:
+        """These blocks have passed a barrier, which orders all that they did to a shared array."""
+        if self.stores:
+            self.stores.forget(blocks)
+        for witnesses in (self.reads, self.atomic_reads, self.updates):
+            witnesses.forget(blocks)
+
+
+class Witnesses:
+    """Accesses that many threads may make to a cell together, such as reads.
+
+    Two are kept for each cell: the lowest thread's and the highest's. If any is in another warp or
+    block than a later writer, one of those two is. Accesses are entered only when a writer comes,
+    which for most reads is never.
+    """
+
+    def __init__(self, shadow: Shadow, name: str) -> None:
+        self.shadow = shadow
+        self.name = name
+        self.entered = Spans()
+        # The time, the batch's first thread, and the blocks that have passed no barrier since.
+        self._pending: dict[Request, tuple[int, int, int]] = {}
+        self._pending_threads = 0
+
+    def add(self, request: Request, order: Order) -> None:
+        blocks = request.lanes.block_bits if request.region.pitch else ALL_BLOCKS
+        self._pending[request] = order.timeline.now, order.first_thread, blocks
+        self._pending_threads += request.lanes.count
+        is_large = self._pending_threads > _MOST_PENDING_THREADS and blocks == ALL_BLOCKS
+        if is_large or len(self._pending) > _MOST_PENDING_ACCESSES:
+            self._enter(list(self._pending), order)
+
+    def supersede(self, request: Request, order: Order) -> None:
+        """An atomic that reads its result comes after all the earlier ones on its cell."""
+        self._enter(list(self._pending), order)
+        cells, threads = self.shadow.cells(request)
+        lowest, highest = self._slots()
+        lowest[cells], highest[cells] = 0, order.stamps(threads, order.timeline.now)
+        blocks = request.lanes.block_bits if request.region.pitch else ALL_BLOCKS
+        self.entered.add(self.shadow.span(request), blocks)
+
+    def may_overlap(self, request: Request, order: Order) -> bool:
+        """Brings the shadow up to date where the request is. False if it need not look there."""
+        if not self._pending and not self.entered:
+            return False
+        span, due = self.shadow.span(request), list(self._pending)
+        if request.region.pitch:
+            due = [each for each in due if each.low < request.high and request.low < each.high]
+        self._enter(due, order)
+        return self.entered.overlaps(span)
+
+    def stamps(self, cells: np.ndarray) -> list[np.ndarray]:
+        lowest, highest = self._slots()
+        return [highest[cells], _flip(lowest[cells])]
+
+    def forget(self, blocks: int) -> None:
+        if self.entered:
+            self.entered.forget(blocks)
+        if self._pending:
+            self._pending = {
+                request: (time, first, rest)
+                for request, (time, first, old) in self._pending.items()
+                if (rest := old & ~blocks)
+            }
+
+    def _slots(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.shadow.layer(f"lowest {self.name}"), self.shadow.layer(f"highest {self.name}")
+
+    def _enter(self, requests: list[Request], order: Order) -> None:
+        for request in requests:
+            time, first_thread, blocks = self._pending.pop(request)
+            cells, threads = self.shadow.cells(request)
+            stamps = threads + first_thread << TIME_BITS | time
+            lowest, highest = self._slots()
+            # An old access must not hide a new one that it is ordered before. That takes time,
+            # and matters only in arrays that are also written.
+            is_rewritten = request.region.pitch or self.shadow.stores or self.name == "updates"
+            if is_rewritten and first_thread == order.first_thread:
+                for slot, held in zip((highest, lowest), self.stamps(cells), strict=True):
+                    taken = np.flatnonzero(held)
+                    if taken.size:
+                        is_older = time_of(held[taken]) < time
+                        is_stale = is_older & order.in_block_order(held[taken], threads[taken])
+                        slot[cells[taken[is_stale]]] = 0
+            np.maximum.at(highest, cells, stamps)
+            np.maximum.at(lowest, cells, stamps ^ _THREAD_FIELD)
+            self.entered.add(self.shadow.span(request), blocks)
+        if not self._pending:
+            self._pending_threads = 0
+
+
+def _flip(stamps: np.ndarray) -> np.ndarray:
+    """The lowest thread is kept with its bits inverted, so that 0 can mean that there is none."""
+    return (stamps ^ _THREAD_FIELD) * (stamps != 0)

@@ -1,0 +1,15 @@
+"""What each instruction does, one file to a family. Importing a family registers it."""
+
+from warpwise.emulator.instructions import (  # noqa: F401
+    atomic,
+    barrier,
+    bits,
+    compare,
+    convert,
+    floating,
+    integer,
+    matrix,
+    move,
+    transfer,
+    warp,
+)

@@ -1,0 +1,104 @@
+"""Atomics. Threads that update one place take turns, in the order of their numbers."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from warpwise.emulator.instructions.decoder import FLOATS, INTEGERS, Decoder, Step, decodes
+from warpwise.emulator.instructions.rounding import round_to, to_float
+from warpwise.emulator.instructions.transfer import address_reader, describe_access
+from warpwise.emulator.machine.group import Group
+from warpwise.emulator.values import Registers, Value, join_bits, select, split_bits
+
+Combine = Callable[..., Value]
+
+_COMBINE: dict[str, Combine] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "exch": lambda old, new: new,
+    "cas": lambda old, expected, new: select(old == expected, new, old),
+    "inc": lambda old, limit: (old + 1) * (old < limit),
+    "dec": lambda old, limit: select((old == 0) | (old > limit), limit, old - 1),
+}
+
+
+def _add_halves(type_name: str, old: Value, operand: Value) -> Value:
+    if type_name.endswith("x2"):
+        add = partial(_add_halves, type_name.removesuffix("x2"))
+        return join_bits(list(map(add, split_bits(old, 2), split_bits(operand, 2)))).view(np.int32)
+    total = to_float(old, type_name).astype(np.float64) + to_float(operand, type_name)
+    return round_to(total, type_name)
+
+
+def _take_turns(
+    combine: Combine, items: np.ndarray, indices: np.ndarray, operands: list[np.ndarray]
+) -> np.ndarray:
+    """Updates the items, and returns what each thread found there."""
+    found = np.empty(indices.size, items.dtype)
+    order = np.argsort(indices, kind="stable")
+    starts = np.flatnonzero(np.diff(indices[order], prepend=-1))
+    lengths = np.diff(starts, append=indices.size)
+    if starts.size < lengths.max():  # long queues at few places: one queue at a time
+        for queue in np.split(order, starts[1:]):
+            index = indices[queue[0]]
+            history = _history(combine, items[index], [each[queue] for each in operands])
+            found[queue], items[index] = history[:-1], history[-1]
+        return found
+    for turn in range(lengths.max()):  # many short queues: the front of all of them at once
+        threads = order[starts[lengths > turn] + turn]
+        old = found[threads] = items[indices[threads]]
+        items[indices[threads]] = combine(old, *(each[threads] for each in operands))
+    return found
+
+
+def _history(combine: Combine, first: Value, operands: list[np.ndarray]) -> np.ndarray:
+    """The values that one place goes through, from before the first update to after the last."""
+    history = np.concatenate([first.reshape(1), operands[-1]])
+    if isinstance(combine, np.ufunc):
+        return combine.accumulate(history, dtype=history.dtype)
+    if combine is _COMBINE["cas"]:  # skip from one success to the next
+        (expected, new), turn = operands, 0
+        while (matches := np.flatnonzero(expected[turn:] == history[turn])).size:
+            history[turn + 1 : turn + matches[0] + 1] = history[turn]
+            turn += matches[0] + 1
+            history[turn] = new[turn - 1]
+        history[turn:] = history[turn]
+    elif combine is not _COMBINE["exch"]:
+        for turn, operand in enumerate(operands[0]):
+            history[turn + 1] = combine(history[turn], operand)
+    return history
+
+
+@decodes("atom", "red", types=INTEGERS | FLOATS)
+def _atomic(op: Decoder) -> Step:
+    name = op.require(*_COMBINE)
+    op.ignore("noftz")
+    first = 1 if op.opcode == "atom" else 0
+    count = first + 2 + (name == "cas")
+    op.expect(count + ("L2::cache_hint" in op.unread))
+    address = op.address(first)
+    operation = describe_access(op, "atomic", address)
+    operation.is_observed = op.opcode == "atom" and op.is_result_used
+    combine = _COMBINE[name]
+    if op.type in FLOATS and name != "exch":
+        if name != "add":
+            op.malformed("floats can only be added")
+        op.flops = 2 if op.type.endswith("x2") else 1
+        combine = combine if op.type in ("f32", "f64") else partial(_add_halves, op.type)
+    apply = partial(_take_turns, combine)
+    read_base = address_reader(op, address)
+    readers = [op.reader(operand, op.type) for operand in op.operands[first + 1 :]]
+    write = op.writer(op.operands[0] if first else "_", op.type)
+
+    def step(registers: Registers, group: Group) -> None:
+        operands = [read(registers) for read in readers]
+        memory = group.batch.memory
+        write(registers, memory.update(group, operation, read_base(registers), operands, apply))
+        group.has_polled |= operation.is_observed
+
+    return step

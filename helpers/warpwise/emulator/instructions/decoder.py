@@ -1,0 +1,176 @@
+"""Turns one instruction into a step: a closure that does its work and makes no decisions twice."""
+
+from collections.abc import Callable, Collection
+from operator import itemgetter
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from warpwise.emulator.errors import PtxError
+from warpwise.emulator.ptx.program import Routine
+from warpwise.emulator.ptx.syntax import Address, Instruction, Operand, is_literal, literal
+from warpwise.emulator.values import DTYPES, Registers, Value
+
+if TYPE_CHECKING:
+    from warpwise.emulator.machine.group import Group
+
+Step = Callable[[Registers, "Group"], None]
+Reader = Callable[[Registers], Value]
+Writer = Callable[[Registers, Value], None]
+Family = Callable[["Decoder"], Step]
+
+INTEGERS = frozenset(f"{kind}{bits}" for kind in "sub" for bits in (8, 16, 32, 64))
+FLOATS = frozenset(("f16", "bf16", "f16x2", "bf16x2", "f32", "f64"))
+
+_FAMILIES: dict[str, list[tuple[Collection[str] | None, Family]]] = {}
+
+
+class NotDecodable(Exception):
+    """The emulator lacks this instruction, or this form of it."""
+
+
+def decodes(*opcodes: str, types: Collection[str] | None = None) -> Callable[[Family], Family]:
+    """Registers a function for these opcodes, or only for the forms that end in one of `types`."""
+
+    def register(family: Family) -> Family:
+        for opcode in opcodes:
+            _FAMILIES.setdefault(opcode, []).append((types, family))
+        return family
+
+    return register
+
+
+def do_nothing(registers: Registers, group: "Group") -> None:
+    pass
+
+
+class Decoder:
+    """One instruction's operands and modifiers. A modifier that nothing asks for is an error."""
+
+    def __init__(self, instruction: Instruction, routine: Routine, is_result_used: bool) -> None:
+        self.instruction = instruction
+        self.routine = routine
+        self.is_result_used = is_result_used
+        self.opcode = instruction.opcode
+        self.operands = instruction.operands
+        self.types = [each for each in instruction.modifiers if each in DTYPES]
+        self.type = self.types[-1] if self.types else ""
+        self.unread = [each for each in instruction.modifiers if each not in DTYPES]
+        self.flops = 0  # per thread
+
+    def decode(self) -> Step:
+        for types, family in _FAMILIES.get(self.opcode, ()):
+            if types is None or self.type in types:
+                step = family(self)
+                if self.unread:
+                    raise NotDecodable
+                return step
+        raise NotDecodable
+
+    def has(self, modifier: str) -> bool:
+        return self.choose(modifier) is not None
+
+    def choose(self, *options: str) -> str | None:
+        for modifier in self.unread:
+            if modifier in options:
+                self.unread.remove(modifier)
+                return modifier
+        return None
+
+    def require(self, *options: str) -> str:
+        if (choice := self.choose(*options)) is None:
+            raise NotDecodable
+        return choice
+
+    def ignore(self, *prefixes: str) -> None:
+        """Drops hints that do not change a result."""
+        self.unread = [each for each in self.unread if each.split("::")[0] not in prefixes]
+
+    def malformed(self, problem: str) -> NoReturn:
+        raise PtxError(problem)
+
+    def expect(self, *counts: int) -> None:
+        if len(self.operands) not in counts:
+            self.malformed(f"it needs {' or '.join(map(str, counts))} operands")
+
+    def items(self, index: int, count: int | None = None) -> list[str]:
+        """An operand as a list, whether or not it is one."""
+        operand = self.operands[index]
+        if isinstance(operand, Address):
+            self.malformed(f"operand {index + 1} must not be an address")
+        items = operand if isinstance(operand, list) else [operand]
+        if count is not None and len(items) != count:
+            self.malformed(f"operand {index + 1} needs {count} elements")
+        return items
+
+    def address(self, index: int) -> Address:
+        operand = self.operands[index]
+        if not isinstance(operand, Address):
+            self.malformed(f"operand {index + 1} must be an address")
+        return operand
+
+    def number(self, index: int) -> int:
+        operand = self.operands[index]
+        if not isinstance(operand, str) or not is_literal(operand):
+            self.malformed(f"operand {index + 1} must be a constant")
+        return int(literal(operand, DTYPES["s64"]))
+
+    def held_as(self, name: str) -> np.dtype:
+        """Special registers and symbols, which nothing declares, are held in 64 bits."""
+        return self.routine.body.registers.get(name, DTYPES["s64"])
+
+    def reader(self, operand: Operand, type_name: str) -> Reader:
+        dtype = DTYPES[type_name]
+        if not isinstance(operand, str):
+            self.malformed("it has a list or an address in place of a value")
+        if operand[0] == "!":
+            read = self.reader(operand[1:], type_name)
+            return lambda registers: ~read(registers)
+        if is_literal(operand):
+            value = literal(operand, dtype)
+            return lambda registers: value
+        held = self.held_as(operand)
+        if held == dtype:
+            return itemgetter(operand)
+        if held.itemsize < dtype.itemsize or "b" in (held.kind, dtype.kind):
+            self.malformed(f"{operand} does not hold a .{type_name}")
+        if held.itemsize == dtype.itemsize:
+            return lambda registers: registers[operand].view(dtype)
+        low_bits = np.dtype(f"i{dtype.itemsize}")
+        return lambda registers: registers[operand].astype(low_bits).view(dtype)
+
+    def writer(self, operand: Operand, type_name: str) -> Writer:
+        """Takes any value of the type's size; a wider register is filled as its sign demands."""
+        dtype = DTYPES[type_name]
+        if not isinstance(operand, str) or is_literal(operand):
+            self.malformed("its result must be a register")
+        if operand == "_":
+            return lambda registers, value: None
+        held = self.held_as(operand)
+        if held.itemsize < dtype.itemsize or (held.kind == "b") != (dtype.kind == "b"):
+            self.malformed(f"{operand} does not hold a .{type_name}")
+        sign = "i" if type_name[0] == "s" else "u"
+        narrow, wide = np.dtype(f"{sign}{dtype.itemsize}"), np.dtype(f"{sign}{held.itemsize}")
+
+        def write(registers: Registers, value: Value) -> None:
+            registers[operand] = value if value.dtype is held else value.view(held)
+
+        def extend(registers: Registers, value: Value) -> None:
+            registers[operand] = value.view(narrow).astype(wide).view(held)
+
+        return write if held.itemsize == dtype.itemsize else extend
+
+    def compute(self, function: Callable[..., Value], result: str, *sources: str) -> Step:
+        """The step `first operand = function(the others)`, given the type of each."""
+        self.expect(1 + len(sources))
+        write = self.writer(self.operands[0], result)
+        readers = [self.reader(*pair) for pair in zip(self.operands[1:], sources, strict=True)]
+        if len(readers) == 1:
+            (a,) = readers
+            return lambda registers, group: write(registers, function(a(registers)))
+        if len(readers) == 2:
+            a, b = readers
+            return lambda registers, group: write(registers, function(a(registers), b(registers)))
+        return lambda registers, group: write(
+            registers, function(*[read(registers) for read in readers])
+        )

@@ -1,0 +1,161 @@
+"""Runs one launch: checks it, maps its arguments, and runs its blocks in batches."""
+
+import io
+import math
+import os
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+import numpy as np
+
+from warpwise.emulator.arguments import Argument, Pointer
+from warpwise.emulator.detectors.findings import Findings, Halt
+from warpwise.emulator.detectors.locator import Locator
+from warpwise.emulator.detectors.observer import Tracking
+from warpwise.emulator.errors import EmulatorError, LaunchTooLarge
+from warpwise.emulator.gpu import Gpu
+from warpwise.emulator.machine import private
+from warpwise.emulator.machine.batch import Batch
+from warpwise.emulator.machine.group import Context
+from warpwise.emulator.machine.regions import AddressSpace
+from warpwise.emulator.ptx.program import Program
+from warpwise.emulator.ptx.syntax import Function
+from warpwise.emulator.report import Counts, Dim3, Report
+from warpwise.emulator.traffic import WARP
+
+MAX_THREADS = 1 << 24
+# Wide enough to hide NumPy's cost per call, narrow enough for a value to stay in the cache.
+_THREADS_PER_BATCH = 16384
+_SHARED_BYTES_PER_BATCH = 4 << 20
+
+
+def run(
+    program: Program,
+    entry: str,
+    grid: Dim3,
+    block: Dim3,
+    arguments: Sequence[Argument],
+    *,
+    gpu: Gpu,
+    shared_bytes: int = 0,
+    cooperative: bool = False,
+    track: bool = False,
+    record: bool = False,
+    sources: Mapping[str, str] = MappingProxyType({}),
+    max_steps: int | None = None,
+) -> Report:
+    """Runs the kernel `entry` on its arguments, in place. Its faults are in the report.
+
+    `track` turns on every detector and the counts; `record` also logs the accesses. Findings are
+    given the innermost line in `sources`, which maps the names of files to their text.
+    `max_steps` limits the instructions of one thread, in place of the usual limit on work.
+    """
+    if entry not in program.kernels:
+        raise EmulatorError(f"there is no kernel {entry}; the module has {program.kernels}")
+    function = program.module.functions[entry]
+    _check_shape(function, grid, block)
+    launch = Launch(program, function, grid, block, gpu, shared_bytes, sources)
+    launch.max_steps = _setting("WARPWISE_MAX_STEPS") if max_steps is None else max_steps
+    launch.bind(arguments, cooperative)
+    if track or record:
+        launch.tracking = Tracking(launch, record)
+    blocks, blocks_per_batch = math.prod(grid), launch.blocks_per_batch(cooperative)
+    try:
+        with np.errstate(all="ignore"):
+            for first in range(0, blocks, blocks_per_batch):
+                Batch(launch, first, min(blocks_per_batch, blocks - first)).run()
+    except Halt:
+        pass
+    report = Report(output=launch.output.getvalue(), sources=dict(sources))
+    report.counts = Counts(threads=blocks * math.prod(block), blocks=blocks, launches=1)
+    if launch.tracking:
+        launch.tracking.finish(report)
+    report.faults, report.warnings = launch.findings.results()
+    return report
+
+
+class Launch:
+    """What the batches of a launch have in common."""
+
+    def __init__(
+        self,
+        program: Program,
+        function: Function,
+        grid: Dim3,
+        block: Dim3,
+        gpu: Gpu,
+        shared_bytes: int,
+        sources: Mapping[str, str],
+    ) -> None:
+        self.program, self.function, self.gpu = program, function, gpu
+        self.grid, self.block, self.shared_bytes = grid, block, shared_bytes
+        self.columns = -(-math.prod(block) // WARP) * WARP
+        self.context = Context(program.routine(function.name))
+        self.space = AddressSpace(program)
+        self.space.add_shared(
+            program.shared_variables(function.name), shared_bytes, sources.values()
+        )
+        self.locator = Locator(program.module.files, sources)
+        self.findings = Findings(self)
+        self.tracking: Tracking | None = None
+        self.max_steps: int | None = None
+        self.parameters: dict[str, private.Pieces] = {}
+        self.grid_workspace = 0  # where cooperative groups keep the grid's barrier
+        self.output = io.StringIO()
+
+    def bind(self, arguments: Sequence[Argument], cooperative: bool) -> None:
+        declared = self.function.parameters
+        if len(arguments) != len(declared):
+            raise EmulatorError(f"the kernel takes {len(declared)} arguments, not {len(arguments)}")
+        for position, (parameter, argument) in enumerate(zip(declared, arguments, strict=True)):
+            if isinstance(argument, Pointer):
+                argument = self.space.add_pointer(argument).to_bytes(8, "little")
+            if len(argument) != parameter.size:
+                raise EmulatorError(
+                    f"argument {position + 1} must have {parameter.size} bytes, not {len(argument)}"
+                )
+            self.parameters[parameter.name] = private.from_bytes(argument)
+        if cooperative:
+            words = np.zeros(2, np.uint32).view(np.uint8)
+            self.grid_workspace = self.space.add_pointer(Pointer("grid", words, 4, (2,), (1,)))
+
+    def blocks_per_batch(self, cooperative: bool) -> int:
+        """Never more than the GPU holds at once, so what would deadlock there does here."""
+        gpu, shared, blocks = self.gpu, self.space.shared_bytes, math.prod(self.grid)
+        if shared > gpu.shared_bytes_per_block:
+            raise EmulatorError(
+                f"the kernel needs {shared:,} bytes of shared memory, and a block on the "
+                f"{gpu.name} can have {gpu.shared_bytes_per_block:,}"
+            )
+        resident = gpu.multiprocessors * gpu.resident_blocks(self.columns, 1, shared)
+        if cooperative and blocks > resident:
+            raise EmulatorError(
+                f"a cooperative launch of {blocks:,} blocks does not fit on the {gpu.name}, "
+                f"which holds {resident:,} of them at once"
+            )
+        if cooperative:
+            return blocks
+        most = min(_THREADS_PER_BATCH // self.columns, _SHARED_BYTES_PER_BATCH // max(shared, 1))
+        return max(1, min(most, resident))
+
+
+def _check_shape(function: Function, grid: Dim3, block: Dim3) -> None:
+    if min(*grid, *block) < 1:
+        raise EmulatorError(f"the grid {grid} and the block {block} must have no empty dimension")
+    most = function.max_threads or 1024
+    if math.prod(block) > most:
+        raise EmulatorError(f"a block of this kernel has at most {most} threads, not {block}")
+    threads = math.prod(grid) * max(math.prod(block), WARP)
+    limit = _setting("WARPWISE_MAX_THREADS") or MAX_THREADS
+    if threads > limit:
+        raise LaunchTooLarge(
+            f"a launch of {threads:,} threads is too large to emulate: the limit is {limit:,}. "
+            "Use a smaller input or a GPU, or set WARPWISE_MAX_THREADS to a higher limit."
+        )
+
+
+def _setting(name: str) -> int | None:
+    text = os.environ.get(name, "").strip()
+    if text and not (text.isdecimal() and int(text) > 0):
+        raise EmulatorError(f"{name} must be a positive whole number, not {text!r}")
+    return int(text) if text else None

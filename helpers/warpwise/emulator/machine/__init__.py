@@ -1,0 +1,1 @@
+"""The emulated GPU: its threads, its memory and its scheduler."""

@@ -1,0 +1,133 @@
+"""Blocks that run together. A launch is one batch after another."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warpwise.emulator.detectors.observer import Observer
+from warpwise.emulator.errors import PtxError, UnsupportedInstruction
+from warpwise.emulator.instructions.move import CLOCKS
+from warpwise.emulator.machine import calls
+from warpwise.emulator.machine.barriers import Barriers
+from warpwise.emulator.machine.group import Group
+from warpwise.emulator.machine.lanes import Table
+from warpwise.emulator.machine.memory import Memory
+from warpwise.emulator.machine.scheduler import Scheduler
+from warpwise.emulator.ptx.flow import Block
+from warpwise.emulator.ptx.program import Routine
+from warpwise.emulator.report import Dim3
+from warpwise.emulator.traffic import WARP
+from warpwise.emulator.values import POISON, Registers, Value, compact
+
+if TYPE_CHECKING:
+    from warpwise.emulator.launch import Launch
+
+# Work is counted in steps, weighted by what they cost and by how wide the batch is. One unit takes
+# about a microsecond. A loop that has gone round very many times is given up on sooner.
+_MOST_WORK = 60_000_000
+_MOST_WORK_IN_A_LONG_LOOP = 3_000_000
+_LONG_LOOP_TRIPS = 4200
+_THREADS_PER_UNIT = 4096
+
+
+def coordinates(index: Value, extents: Dim3) -> tuple[Value, Value, Value]:
+    return index % extents[0], index // extents[0] % extents[1], index // (extents[0] * extents[1])
+
+
+class Batch:
+    def __init__(self, launch: "Launch", first_block: int, blocks: int) -> None:
+        self.launch = launch
+        self.first_block = first_block
+        self.table = Table(blocks, launch.columns)
+        self.live = self.table.lanes(self.table.column < math.prod(launch.block))
+        self.memory = Memory(self)
+        self.barriers = Barriers(self)
+        self.observer = Observer(self, launch.tracking) if launch.tracking else None
+        self.fragments: dict[tuple, tuple[np.ndarray, object]] = {}  # decoded operands of mma
+        self.work = 0
+        self._width = 1 + self.table.size / _THREADS_PER_UNIT
+        self._initial: dict[tuple[Routine, int], tuple[Registers, list[tuple[str, int]]]] = {}
+        for region in launch.space.shared:
+            region.give_to(blocks)
+
+    def run(self) -> None:
+        group = Group(self, self.live, [])
+        parameters = {name: pieces.copy() for name, pieces in self.launch.parameters.items()}
+        group.frames.append(calls.new_frame(group, self.launch.context, parameters))
+        Scheduler(self).run(group)
+
+    def retire(self, group: Group) -> None:
+        self.live -= group.lanes
+        if self.observer:
+            self.observer.retire(group)
+
+    def check_progress(self, group: Group, latch: Block, trips: int) -> None:
+        if self.launch.max_steps is not None:
+            is_over = group.steps > self.launch.max_steps
+        else:
+            limit = _MOST_WORK_IN_A_LONG_LOOP if trips > _LONG_LOOP_TRIPS else _MOST_WORK
+            is_over = self.work * self._width > limit
+        if is_over:
+            self.launch.findings.endless_loop(self, group, latch, trips)
+
+    def initial_registers(
+        self, routine: Routine, depth: int
+    ) -> tuple[Registers, list[tuple[str, int]]]:
+        """What a function can read before writing, and where its addressed parameters go."""
+        if (routine, depth) not in self._initial:
+            names = sorted(routine.blocks[0].live)
+            registers = {name: self._initial_value(routine, depth, name) for name in names}
+            addressed = [
+                (each.name, region.frame_offset)
+                for each in routine.function.parameters
+                if each.name in registers
+                and (region := self.launch.space.local(routine, depth, each.name))
+            ]
+            self._initial[routine, depth] = registers, addressed
+        return self._initial[routine, depth]
+
+    def _initial_value(self, routine: Routine, depth: int, name: str) -> Value:
+        if name in routine.body.registers:
+            return POISON[routine.body.registers[name]]
+        space = self.launch.space
+        if region := space.local(routine, depth, name):
+            return np.int64(region.start)
+        if address := space.shared_address(name) or self.launch.program.address_of(name):
+            return np.int64(address)
+        value = self._special_register(name)
+        if value is not None:
+            return compact(np.atleast_2d(value).astype(np.int64))
+        if name.startswith(("%cluster", "%ncluster", "%pm", "%envreg", "%is_", "%reserved")):
+            raise UnsupportedInstruction(f"the emulator lacks the register {name}")
+        raise PtxError(f"{routine.function.name} uses {name}, which is not declared")
+
+    def _special_register(self, name: str) -> Value | None:
+        launch, table = self.launch, self.table
+        blocks = self.first_block + table.row
+        # The threads that pad a block to whole warps copy its last, which keeps addresses tame.
+        threads = np.minimum(table.column, math.prod(launch.block) - 1)
+        stem, _, axis = name.partition(".")
+        if axis in ("x", "y", "z") and stem in ("%tid", "%ntid", "%ctaid", "%nctaid"):
+            extents = launch.block if stem.endswith("tid") else launch.grid
+            indices = coordinates(threads if stem == "%tid" else blocks, extents)
+            return (extents if stem[1] == "n" else indices)["xyz".index(axis)]
+        return {
+            "WARP_SZ": WARP,
+            "%laneid": table.lane,
+            "%warpid": table.column // WARP,
+            "%nwarpid": launch.gpu.threads_per_multiprocessor // WARP,
+            "%smid": blocks % launch.gpu.multiprocessors,
+            "%nsmid": launch.gpu.multiprocessors,
+            "%gridid": 1,
+            "%lanemask_eq": table.lane_bit,
+            "%lanemask_lt": table.lane_bit - 1,
+            "%lanemask_le": table.lane_bit - 1 | table.lane_bit,
+            "%lanemask_gt": -table.lane_bit ^ table.lane_bit,
+            "%lanemask_ge": -table.lane_bit,
+            "%dynamic_smem_size": launch.shared_bytes,
+            "%total_smem_size": launch.space.shared_bytes,
+            "%envreg1": launch.grid_workspace >> 32,
+            "%envreg2": launch.grid_workspace & 0xFFFFFFFF,
+            **dict.fromkeys(CLOCKS, 0),  # mov reads the real ones
+        }.get(name)

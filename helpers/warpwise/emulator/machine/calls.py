@@ -1,0 +1,105 @@
+"""Function calls and returns, and the functions that the CUDA runtime provides."""
+
+import numpy as np
+
+from warpwise.emulator.errors import PtxError, UnsupportedInstruction
+from warpwise.emulator.machine import private
+from warpwise.emulator.machine.group import Context, Frame, Group
+from warpwise.emulator.machine.printf import ThreadMemory, format_message
+from warpwise.emulator.machine.private import Pieces
+from warpwise.emulator.ptx.names import demangle
+from warpwise.emulator.ptx.syntax import Instruction
+from warpwise.emulator.values import DTYPES, expand
+
+_DEEPEST_STACK = 200
+_LONGEST_OUTPUT = 1 << 20  # characters; a GPU's buffer is as large
+
+
+def new_frame(group: Group, context: Context, parameters: dict[str, Pieces]) -> Frame:
+    routine = context.routine
+    registers, addressed = group.batch.initial_registers(routine, len(group.frames))
+    frame = Frame(context, routine.blocks[0], registers.copy(), parameters, {})
+    for name, start in addressed:  # a parameter whose address is taken lives in local memory
+        frame.local.update({start + offset: value for offset, value in parameters[name].items()})
+    return frame
+
+
+def call(group: Group, instruction: Instruction) -> list[Group]:
+    """Enters the callee. Threads that call another function are split off and returned."""
+    frame, launch = group.frames[-1], group.batch.launch
+    results, name, arguments = _parts(instruction)
+    others = []
+    if name in frame.context.routine.body.registers:
+        addresses = frame.registers[name]
+        address = group.lanes.first_of(addresses)
+        if (rest := group.lanes.where(addresses != address)).count:
+            other = group.split_off(rest)
+            others = [other, *call(other, instruction)]
+        name = launch.program.symbol_at(int(address)) or f"the address {int(address):#x}"
+    values = [frame.parameters.pop(argument, {}) for argument in arguments]
+    if name not in launch.program.module.functions:
+        result = _call_runtime(group, instruction, name, values)
+        frame.parameters.update({each: {0: np.int32(result)} for each in results})
+        frame.block = frame.block.successors[0]
+        return others
+    if len(group.frames) >= _DEEPEST_STACK:
+        launch.findings.endless_recursion(group.batch, group.site(instruction), group.lanes)
+    caller = frame.context
+    if (frame.block, name) not in caller.callees:
+        path = (*caller.path, frame.block.rank, len(caller.callees))
+        context = Context(launch.program.routine(name), path, (*caller.calls, instruction))
+        caller.callees[frame.block, name] = context
+    context = caller.callees[frame.block, name]
+    declared = context.routine.function.parameters
+    if len(declared) != len(values):
+        raise PtxError(f"{name} takes {len(declared)} arguments, but a call gives {len(values)}")
+    parameters = {each.name: value for each, value in zip(declared, values, strict=True)}
+    group.frames.append(new_frame(group, context, parameters))
+    return others
+
+
+def leave_function(group: Group) -> None:
+    callee = group.frames.pop()
+    caller = group.frames[-1]
+    assert caller.block.jump
+    names = _parts(caller.block.jump)[0]
+    for name, result in zip(names, callee.context.routine.function.results, strict=False):
+        caller.parameters[name] = callee.parameters.get(result.name, {})
+    caller.block = caller.block.successors[0]
+
+
+def _parts(instruction: Instruction) -> tuple[list[str], str, list[str]]:
+    """The results, the function and the arguments of `call (results), function, (arguments)`."""
+    match instruction.operands:
+        case [list(results), str(name), list(arguments), *_]:
+            return results, name, arguments
+        case [list(results), str(name)]:
+            return results, name, []
+        case [str(name), list(arguments), *_]:
+            return [], name, arguments
+        case [str(name)]:
+            return [], name, []
+    raise PtxError(f"cannot parse the call `{instruction.text}`")
+
+
+def _call_runtime(group: Group, instruction: Instruction, name: str, values: list[Pieces]) -> int:
+    batch, launch, site = group.batch, group.batch.launch, group.site(instruction)
+    if name not in ("vprintf", "__assertfail"):
+        where = launch.locator.line(site)
+        raise UnsupportedInstruction(f"the emulator lacks the function {demangle(name)}\n  {where}")
+    first, second = (
+        expand(private.load(each, 0, DTYPES["b64"]), batch.table.shape) for each in values[:2]
+    )
+    if name == "__assertfail":
+        thread = group.lanes.first
+        condition = ThreadMemory(group, thread).string(int(first.flat[thread]))
+        launch.findings.failed_assert(batch, site, group.lanes, condition)
+    for thread in group.lanes.threads.tolist():
+        if launch.output.tell() > _LONGEST_OUTPUT:
+            break
+        memory = ThreadMemory(group, thread)
+        launch.output.write(
+            format_message(memory, int(first.flat[thread]), int(second.flat[thread]))
+        )
+    batch.work += 20 * group.lanes.count
+    return 0

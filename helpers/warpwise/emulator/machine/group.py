@@ -1,0 +1,102 @@
+"""Threads that are at the same instruction, with the registers and stack that they carry.
+
+A group computes every value for the whole batch and ignores the entries of other threads, so
+arithmetic needs no masks. Splitting copies references; merging picks among the values that differ.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from warpwise.emulator.machine import private
+from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.private import Pieces
+from warpwise.emulator.ptx.flow import Block
+from warpwise.emulator.ptx.program import Routine
+from warpwise.emulator.ptx.syntax import Instruction
+from warpwise.emulator.values import Registers, Value, select
+
+if TYPE_CHECKING:
+    from warpwise.emulator.machine.batch import Batch
+
+
+@dataclass(eq=False)
+class Context:
+    """A function, as reached through one chain of calls."""
+
+    routine: Routine
+    path: tuple[int, ...] = ()  # orders contexts as ranks order blocks
+    calls: tuple[Instruction, ...] = ()
+    callees: dict[tuple[Block, str], "Context"] = field(default_factory=dict)
+    executions: defaultdict[Block, int] = field(default_factory=lambda: defaultdict(int))
+
+
+class Site(NamedTuple):
+    instruction: Instruction
+    context: Context
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    context: Context
+    block: Block  # in a caller, the block that ends with the call
+    registers: Registers
+    parameters: dict[str, Pieces]
+    local: Pieces
+
+    def copy(self) -> "Frame":
+        parameters = {name: pieces.copy() for name, pieces in self.parameters.items()}
+        return Frame(self.context, self.block, self.registers.copy(), parameters, self.local.copy())
+
+    def absorb(self, mask: Value, other: "Frame", live: frozenset[str]) -> None:
+        ours, theirs = self.registers, other.registers
+        self.registers = {
+            name: ours[name]
+            if ours[name] is theirs[name]
+            else select(mask, ours[name], theirs[name])
+            for name in live
+        }
+        if self.local or other.local:
+            self.local = private.merge(mask, self.local, other.local)
+        for name, pieces in other.parameters.items():
+            self.parameters[name] = private.merge(mask, self.parameters.get(name, pieces), pieces)
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    batch: "Batch"
+    lanes: Lanes
+    frames: list[Frame]
+    steps: int = 0  # a thread has run steps + lag instructions, and lag is never positive
+    lag: Value = np.int64(0)
+    has_polled: bool = False  # it has read a flag or an atomic since it last went round a loop
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        frame = self.frames[-1]
+        return (*frame.context.path, frame.block.rank)
+
+    def site(self, instruction: Instruction) -> Site:
+        return Site(instruction, self.frames[-1].context)
+
+    def split_off(self, lanes: Lanes) -> "Group":
+        """Moves some of the threads to a new group."""
+        frames = [frame.copy() for frame in self.frames]
+        self.lanes -= lanes
+        return Group(self.batch, lanes, frames, self.steps, self.lag, self.has_polled)
+
+    def absorb(self, other: "Group") -> None:
+        mask = self.lanes.mask
+        for ours, theirs in zip(self.frames, other.frames, strict=True):
+            is_caller = ours is not self.frames[-1]
+            ours.absorb(mask, theirs, (ours.block.successors[0] if is_caller else ours.block).live)
+        steps = max(self.steps, other.steps)
+        if self.batch.observer:
+            self.lag = select(
+                mask, self.lag + (self.steps - steps), other.lag + (other.steps - steps)
+            )
+        self.steps = steps
+        self.has_polled |= other.has_polled
+        self.lanes |= other.lanes

@@ -1,0 +1,242 @@
+"""Loads and stores: finds the array behind each address, checks it, and moves the bytes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from warpwise.emulator.machine import private
+from warpwise.emulator.machine.group import Group
+from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.regions import CARRIERS, Region
+from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.ptx.program import WINDOW_BITS
+from warpwise.emulator.values import POISON, Value, select
+
+if TYPE_CHECKING:
+    from warpwise.emulator.machine.batch import Batch
+
+# Gets the array's items, the index of each lane's item, and each lane's operands; returns old values.
+Update = Callable[[np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
+
+_REMEMBERED_ENTRIES = 1 << 24
+
+
+class Memory:
+    def __init__(self, batch: "Batch") -> None:
+        self.batch = batch
+        self.space = batch.launch.space
+        # Loops return to the same shared addresses, and a request keeps what was learnt about it.
+        self._requests: dict[tuple, list[Request]] = {}
+        self._capacity = _REMEMBERED_ENTRIES // max(batch.table.size, 2048)
+
+    def load(self, group: Group, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
+        if base.ndim == 0 and (place := self._local_place(group, operation, base)):
+            return _load_private(*place, operation)
+        values = None
+        requests = self.resolve(group, operation, base, lanes)
+        if not requests or requests[0].lanes is not lanes:
+            values = [POISON[operation.dtype]] * operation.count
+        for request in requests:
+            if request.region.space == "local":
+                loaded = self._gather_local(group, operation, request)
+            else:
+                loaded = _unpack(request.read(), operation)
+                if self.batch.observer:
+                    self.batch.observer.load(group, operation, request)
+            if values is None:
+                return loaded
+            values = _blend(request.lanes, loaded, values)
+        assert values is not None
+        return values
+
+    def store(self, group: Group, operation: Operation, base: Value, values: list[Value]) -> None:
+        if base.ndim == 0 and (place := self._local_place(group, operation, base)):
+            _store_private(*place, values)
+            return
+        for request in self.resolve(group, operation, base, group.lanes):
+            if request.region.space == "local":
+                self._scatter_local(group, operation, request, values)
+                continue
+            entries = _pack(request.lanes, values, operation)
+            self.batch.barriers.check_not_skipped(group, operation.instruction)
+            if self.batch.observer:
+                self.batch.observer.store(group, operation, request, entries)
+            request.write(entries)
+
+    def update(
+        self, group: Group, operation: Operation, base: Value, operands: list[Value], apply: Update
+    ) -> Value:
+        """An atomic read-modify-write, in the order of the threads. Returns the old values."""
+        result = POISON[operation.dtype]
+        for request in self.resolve(group, operation, base, group.lanes):
+            lanes = request.lanes
+            self.batch.barriers.check_not_skipped(group, operation.instruction)
+            if self.batch.observer:
+                self.batch.observer.update(group, operation, request)
+            items = request.region.view(operation.width).view(operation.dtype)
+            old = lanes.place(apply(items, request.flat_items, [*map(lanes.pick, operands)]))
+            result = old if lanes is group.lanes else select(lanes.mask, old, result)
+        return result
+
+    def resolve(
+        self, group: Group, operation: Operation, base: Value, lanes: Lanes
+    ) -> list[Request]:
+        """One request for each array that the lanes reach. Lanes that reach none are reported."""
+        key = None
+        is_small = base.ndim == 0 or base.shape[0] == 1
+        if is_small and operation.space != "global":
+            key = (base.tobytes(), operation.offset, operation.width, operation.space, lanes)
+            if (known := self._requests.get(key)) is not None:
+                return known
+        if operation.space == "shared":  # its addresses wrap at 32 bits
+            addresses = (base.astype(np.int32) + np.int32(operation.offset)).astype(np.int64)
+        else:
+            addresses = base + operation.offset if operation.offset else base
+        request = self._whole_request(group, operation, addresses, lanes)
+        if request is None:
+            return list(self._split_requests(group, operation, addresses, lanes))
+        if key and request.region.space == "shared":
+            if len(self._requests) > self._capacity:
+                self._requests.clear()
+            self._requests[key] = [request]
+        return [request]
+
+    def _region(self, group: Group, operation: Operation, address: int) -> Region | None:
+        """The array in whose window the address lies, if this instruction may use it."""
+        region = self.space.find(address)
+        if region is None or operation.space not in (None, region.space):
+            return None
+        if region.space == "const" and operation.kind != "load":
+            return None
+        if region.space == "local" and (
+            operation.kind == "atomic" or region.depth >= len(group.frames)
+        ):
+            return None
+        region.itemsize = min(region.itemsize, operation.itemsize)
+        return region
+
+    def _whole_request(
+        self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
+    ) -> Request | None:
+        """The usual case: every lane makes a good access to the same array."""
+        first = lanes.first_of(addresses)
+        region = self._region(group, operation, int(first))
+        if region is None:
+            return None
+        if addresses.ndim == 0:
+            low = high = bits = int(first)
+        else:
+            if not lanes.is_everybody:
+                addresses = np.where(_mask_like(lanes, addresses), addresses, first)
+            low, high = int(addresses.min()), int(addresses.max())
+            bits = int(np.bitwise_or.reduce(addresses, axis=None))
+        start, width = region.start, operation.width
+        if low < start or high + width > start + region.size or bits % width:
+            return None
+        offsets = (first if low == high else addresses) - start
+        return Request(region, lanes, width, offsets, low - start, high + width - start)
+
+    def _split_requests(
+        self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
+    ) -> Iterator[Request]:
+        findings, site = self.batch.launch.findings, group.site(operation.instruction)
+        while lanes.count:
+            address = int(lanes.first_of(addresses))
+            region = self._region(group, operation, address)
+            if region is None:
+                findings.stray_access(self.batch, site, operation, lanes, addresses, None)
+                return
+            offsets = addresses - region.start
+            # What strays from a shared array may pass through the windows of others.
+            reach = 1 << (22 if region.space == "shared" else WINDOW_BITS - 1)
+            here = lanes.where((abs(offsets) < reach) | (addresses == address))
+            lanes -= here
+            inside = here.where((offsets >= 0) & (offsets <= region.size - operation.width))
+            good = inside.where(addresses % operation.width == 0)
+            if inside is not here:
+                findings.stray_access(self.batch, site, operation, here - inside, addresses, region)
+            if good.count != inside.count:
+                findings.misaligned(self.batch, site, operation, inside - good, addresses, region)
+            if good.count and (request := self._whole_request(group, operation, addresses, good)):
+                yield request
+
+    def _local_place(
+        self, group: Group, operation: Operation, base: Value
+    ) -> tuple[private.Pieces, int] | None:
+        """The short way to a local variable that all threads address alike."""
+        address = int(base) + operation.offset
+        region = self.space.windows.get(address >> WINDOW_BITS)
+        if region is None or region.space != "local" or region.depth >= len(group.frames):
+            return None
+        offset = address - region.start
+        if not 0 <= offset <= region.size - operation.width or address % operation.width:
+            return None
+        return group.frames[region.depth].local, region.frame_offset + offset
+
+    def _gather_local(self, group: Group, operation: Operation, request: Request) -> list[Value]:
+        pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
+        values: list[Value] = []
+        for offset in np.unique(request.offsets).tolist():
+            loaded = _load_private(pieces, start + offset, operation)
+            chosen = request.offsets == offset
+            values = [select(chosen, *pair) for pair in zip(loaded, values or loaded, strict=True)]
+        return values
+
+    def _scatter_local(
+        self, group: Group, operation: Operation, request: Request, values: list[Value]
+    ) -> None:
+        pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
+        for offset in np.unique(request.offsets).tolist():
+            chosen = request.offsets == offset
+            if request.lanes is not group.lanes:
+                chosen = chosen & request.lanes.mask
+            old = _load_private(pieces, start + offset, operation)
+            new = [select(chosen, *pair) for pair in zip(values, old, strict=True)]
+            _store_private(pieces, start + offset, new)
+
+
+def _mask_like(lanes: Lanes, value: np.ndarray) -> Value:
+    """Which entries of `value` some lane uses."""
+    mask = lanes.mask
+    for axis in (0, 1):
+        if value.shape[axis] < mask.shape[axis]:
+            mask = mask.any(axis=axis, keepdims=True)
+    return mask
+
+
+def _load_private(pieces: private.Pieces, offset: int, operation: Operation) -> list[Value]:
+    dtype = operation.dtype
+    if operation.count == 1:
+        return [private.load(pieces, offset, dtype)]
+    starts = range(offset, offset + operation.width, dtype.itemsize)
+    return [private.load(pieces, start, dtype) for start in starts]
+
+
+def _store_private(pieces: private.Pieces, offset: int, values: list[Value]) -> None:
+    for value in values:
+        private.store(pieces, offset, value)
+        offset += value.itemsize
+
+
+def _blend(lanes: Lanes, inside: Sequence[Value], outside: Sequence[Value]) -> list[Value]:
+    return [select(lanes.mask, *pair) for pair in zip(inside, outside, strict=True)]
+
+
+def _unpack(items: Value, operation: Operation) -> list[Value]:
+    if operation.count == 1:
+        return [items.view(operation.dtype)]
+    if items.ndim == 0:
+        return list(items.reshape(1).view(operation.dtype))
+    elements = items.view(operation.dtype)
+    return [elements[:, index :: operation.count] for index in range(operation.count)]
+
+
+def _pack(lanes: Lanes, values: list[Value], operation: Operation) -> np.ndarray:
+    carrier = CARRIERS[operation.width]
+    if operation.count == 1:
+        return lanes.pick(values[0]).view(carrier)
+    elements = np.empty((*lanes.table.shape, operation.count), operation.dtype)
+    for index, value in enumerate(values):
+        elements[..., index] = value
+    return lanes.pick(elements.view(carrier)[..., 0])

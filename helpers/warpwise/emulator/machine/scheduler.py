@@ -1,0 +1,219 @@
+"""Chooses which threads run next: always the group that is furthest behind in the program.
+
+So threads that part at a branch are merged again as early as they can be. A group steps aside
+only when it has to wait for others, or when it spins on a value that others must change.
+"""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from warpwise.emulator.instructions.barrier import Barrier
+from warpwise.emulator.instructions.warp import Collective, ready_lanes
+from warpwise.emulator.machine import calls
+from warpwise.emulator.machine.code import Code, decode_block
+from warpwise.emulator.machine.group import Group, Site
+from warpwise.emulator.ptx.flow import Block
+from warpwise.emulator.values import select
+
+if TYPE_CHECKING:
+    from warpwise.emulator.machine.batch import Batch
+
+Key = tuple[int, ...]
+
+_POLLS_BEFORE_YIELDING = 3
+
+
+class Scheduler:
+    def __init__(self, batch: "Batch") -> None:
+        self.batch = batch
+        self.runnable: dict[Key, Group] = {}
+        self.waiting: dict[Key, Group] = {}  # at a barrier or a warp's collective
+        self.spinning: list[Group] = []
+        self.trips: defaultdict[Block, int] = defaultdict(int)  # round each loop, by its latch
+        self.is_in_order = True  # no group has yet been overtaken while it spun or shuffled
+
+    def run(self, first: Group) -> None:
+        self._enqueue(first)
+        while self.runnable or self._release() or self._wake() or self._meet_across_branches():
+            if self.runnable:
+                self._advance(self.runnable.pop(min(self.runnable)))
+        if self.waiting:
+            stuck = [(group, _meeting(group)) for _, group in sorted(self.waiting.items())]
+            self.batch.launch.findings.deadlock(self.batch, stuck)
+
+    def _enqueue(self, group: Group) -> None:
+        if len(group.frames) == 1 and group.frames[0].block.only_returns:
+            self.batch.retire(group)  # at once, so that no barrier waits for it
+        elif (key := group.key) in self.runnable:
+            self.runnable[key].absorb(group)
+        else:
+            self.runnable[key] = group
+
+    def _advance(self, group: Group) -> None:
+        """Runs a group until it waits, exits or catches up with another."""
+        runnable = self.runnable
+        while True:
+            frame = group.frames[-1]
+            block = frame.block
+            if block.code is None:
+                block.code = decode_block(block, frame.context.routine)
+            if block.code.meeting and not self._may_pass(group, block.code.meeting):
+                return
+            if not self._execute(group):
+                return
+            if runnable and group.key >= min(runnable):
+                self._enqueue(group)
+                return
+
+    def _execute(self, group: Group) -> bool:
+        """Runs one block. Returns whether the group can go on."""
+        frame = group.frames[-1]
+        block, registers = frame.block, frame.registers
+        code: Code = block.code
+        for step, dead in code.steps:
+            step(registers, group)
+            for name in dead:
+                del registers[name]
+        group.steps += code.length
+        self.batch.work += code.weight
+        frame.context.executions[block] += group.lanes.count
+        if code.read_condition:
+            self._branch(group, block, code)
+        elif block.is_latch:
+            return self._go_round(group, block)
+        elif block.jump is None or block.jump.opcode == "bra":
+            frame.block = block.successors[0]
+        elif not self._jump(group, block):
+            return False
+        if latch := group.frames[-1].block.latch:
+            self.trips[latch] = 0
+        return True
+
+    def _branch(self, group: Group, block: Block, code: Code) -> None:
+        assert code.read_condition
+        frame, lanes = group.frames[-1], group.lanes
+        taking = lanes.where(code.read_condition(frame.registers))
+        frame.block = block.successors[0 if taking is lanes else 1]
+        if taking.count and taking is not lanes:
+            other = group.split_off(taking)
+            other.frames[-1].block = block.successors[0]
+            if block.jump and self.batch.observer:
+                self.batch.observer.branch(group.site(block.jump), taking, group.lanes)
+            if latch := block.successors[0].latch:
+                self.trips[latch] = 0
+            self._enqueue(other)
+
+    def _jump(self, group: Group, block: Block) -> bool:
+        jump, frame = block.jump, group.frames[-1]
+        assert jump
+        if jump.opcode == "call":
+            for other in calls.call(group, jump):
+                self._enqueue(other)
+        elif jump.opcode == "brx":
+            index = frame.registers[jump.reads[0]]
+            while True:
+                target = int(group.lanes.first_of(index))
+                frame.block = block.successors[target % len(block.successors)]
+                if (taking := group.lanes.where(index == target)) is group.lanes:
+                    break
+                other = group.split_off(taking)
+                if self.batch.observer:
+                    self.batch.observer.branch(group.site(jump), taking, group.lanes)
+                self._enqueue(other)
+        elif jump.opcode == "ret" and len(group.frames) > 1:
+            calls.leave_function(group)
+        else:
+            self.batch.retire(group)
+            return False
+        return True
+
+    def _go_round(self, group: Group, latch: Block) -> bool:
+        self.trips[latch] += 1
+        self.batch.check_progress(group, latch, self.trips[latch])
+        group.frames[-1].block = latch.successors[0]
+        has_polled, group.has_polled = group.has_polled, False
+        if has_polled and self.trips[latch] % _POLLS_BEFORE_YIELDING == 0:
+            self.spinning.append(group)
+            self._note_overtaking()
+            return False
+        return True
+
+    def _may_pass(self, group: Group, meeting: Barrier | Collective) -> bool:
+        if self.waiting and (earlier := self.waiting.pop(group.key, None)):
+            group.absorb(earlier)
+        ready = meeting.ready(group)
+        if ready is group.lanes:
+            if isinstance(meeting, Barrier) and not self.waiting:
+                self.batch.barriers.forget_skipping()
+            return True
+        # All wait, even those that could go on: the batch then stays in step.
+        self.waiting[group.key] = group
+        if isinstance(meeting, Collective) or meeting.is_named(group.frames[-1].registers):
+            self._note_overtaking()
+        elif self.is_in_order:
+            site = Site(meeting.instruction, group.frames[-1].context)
+            self.batch.barriers.note_skipping(group, site, list(self.runnable.values()))
+        return False
+
+    def _note_overtaking(self) -> None:
+        self.is_in_order = False
+        self.batch.barriers.forget_skipping()
+
+    def _release(self) -> bool:
+        """Lets on the waiting threads whose partners have all arrived or exited."""
+        self.batch.barriers.forget_skipping()
+        has_released = False
+        for key, group in sorted(self.waiting.items()):
+            ready = _meeting(group).ready(group)
+            if ready.count:
+                going = self.waiting.pop(key) if ready is group.lanes else group.split_off(ready)
+                if self._execute(going):
+                    self._enqueue(going)
+                has_released = True
+        return has_released
+
+    def _wake(self) -> bool:
+        spinning, self.spinning = self.spinning, []
+        for group in spinning:
+            self._enqueue(group)
+        return bool(spinning)
+
+    def _meet_across_branches(self) -> bool:
+        """Lanes may meet at the same kind of collective in different branches."""
+        kinds: defaultdict[tuple[str, ...], list[tuple[Group, Collective]]] = defaultdict(list)
+        for group in self.waiting.values():
+            meeting = _meeting(group)
+            if isinstance(meeting, Collective) and "aligned" not in meeting.instruction.modifiers:
+                kind = (meeting.instruction.opcode, *meeting.instruction.modifiers)
+                kinds[kind].append((group, meeting))
+        return any(len(parties) > 1 and self._meet(parties) for parties in kinds.values())
+
+    def _meet(self, parties: list[tuple[Group, Collective]]) -> bool:
+        present, inputs = self.batch.table.nobody, []
+        for group, meeting in parties:
+            own = [read(group.frames[-1].registers) for read in meeting.inputs]
+            inputs = [
+                select(group.lanes.mask, *pair) for pair in zip(own, inputs or own, strict=True)
+            ]
+            present |= group.lanes
+        ready = ready_lanes(present, inputs[0], self.batch.live)
+        if not ready.count:
+            return False
+        results = parties[0][1].run(Group(self.batch, ready, parties[0][0].frames), inputs)
+        for group, meeting in parties:
+            lanes = group.lanes.where(ready.mask)
+            if lanes.count:
+                going = (
+                    self.waiting.pop(group.key) if lanes is group.lanes else group.split_off(lanes)
+                )
+                frame = going.frames[-1]
+                meeting.deliver(frame.registers, results)
+                frame.context.executions[frame.block] += lanes.count
+                frame.block = frame.block.successors[0]
+                going.steps += 1
+                self._enqueue(going)
+        return True
+
+
+def _meeting(group: Group) -> Barrier | Collective:
+    return group.frames[-1].block.code.meeting

@@ -1,0 +1,38 @@
+"""The names that variables have in the source, recovered from their symbols."""
+
+import re
+from collections.abc import Iterable
+
+_NUMBA_SYMBOL = re.compile(r"_cudapy_smem(?:_(\d+))?")
+_NUMBA_DECLARATION = re.compile(r"^[^#\n]*?(\w+)\s*=\s*[\w.]*shared\.array\(", re.MULTILINE)
+
+
+def demangle(symbol: str) -> str:
+    """The last name in a C++ symbol: `tile` for _ZZ6matmulPfE4tile."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    # A name follows its length. After it may come the E that closes a namespace, or a number
+    # that tells apart the variables of one function that share a name.
+    for ending in ("", "E", r"_\d", r"__\d+_"):
+        if match := re.fullmatch(f"(.*){ending}", symbol):
+            stem = match[1]
+            for length in range(1, len(stem)):
+                if stem[:-length].endswith(str(length)) and not stem[-length].isdigit():
+                    return stem[-length:]
+    return symbol
+
+
+def shared_array_names(symbols: list[str], sources: Iterable[str]) -> dict[str, str]:
+    """A distinct name for each symbol. Numba numbers its arrays in the order of the source."""
+    names = {symbol: demangle(symbol) for symbol in symbols}
+    numbered = sorted(
+        (int(match[1] or 0), symbol)
+        for symbol in symbols
+        if (match := _NUMBA_SYMBOL.fullmatch(symbol))
+    )
+    if numbered:
+        declared = [name for text in sources for name in _NUMBA_DECLARATION.findall(text)]
+        if len(declared) != len(numbered):
+            declared = [f"shared_array_{count + 1}" for count in range(len(numbered))]
+        names.update({symbol: name for (_, symbol), name in zip(numbered, declared, strict=True)})
+    return names
