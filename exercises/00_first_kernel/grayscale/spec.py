@@ -1,0 +1,38 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+from warpwise.course.spec import KernelSpec, Output, Tolerance
+
+
+def arguments(height: int, width: int) -> dict[str, Any]:
+    image = torch.rand(height, width, 3)
+    return {"image": image, "weights": torch.rand(3), "gray": Output((height, width))}
+
+
+def reference(image: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    return {"gray": (image * weights).sum(dim=2)}
+
+
+spec = KernelSpec(
+    title="Turn a photograph gray, with your own launch",
+    arguments=arguments,
+    reference=reference,
+    small=[
+        {"height": 19, "width": 45},
+        {"height": 70, "width": 9},
+        {"height": 1, "width": 1},
+        # More pixels in a row than a block has threads.
+        {"height": 2, "width": 1030},
+    ],
+    large=[{"height": 2161, "width": 3841}],
+    tolerance=lambda: Tolerance(terms=3),
+    hints=[
+        "Start as the lesson does: col, row = cuda.grid(2). A thread can now be outside the image "
+        "in two ways.",
+        "Pick a block such as (32, 8): 32 threads along x and 8 along y. How many such blocks "
+        "cover the width, and how many the height? Round up.",
+        "The grid is ((width + 31) // 32, (height + 7) // 8). In the kernel, test row against "
+        "gray.shape[0] and col against gray.shape[1], then add up the three products.",
+    ],
+)

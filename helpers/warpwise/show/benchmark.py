@@ -1,0 +1,97 @@
+"""The benchmark's results as tables for a terminal, and as one chart."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from warpwise.jit.timer import Timing
+from warpwise.measure.benchmark import Result, mean_speedup
+from warpwise.measure.problems import OURS
+from warpwise.show import style
+
+
+def tables(results: Sequence[Result]) -> Iterator[RenderableType]:
+    """One table for each operator and precision, with its mean speed-ups below."""
+    for (operator, precision), group in itertools.groupby(results, _group):
+        cases = list(group)
+        table = Table(title=f"{operator}, {precision}", title_justify="left", box=box.SIMPLE_HEAD)
+        table.add_column("case")
+        table.add_column("")
+        for heading in ("gpu µs", "call µs", "first s", "peak MB", "rate", "ours is"):
+            table.add_column(heading, justify="right")
+        for result in cases:
+            _add_rows(table, result)
+        yield table
+        yield from map(Text, _summary(cases))
+
+
+def _group(result: Result) -> tuple[str, str]:
+    return result.operator, result.precision
+
+
+def _add_rows(table: Table, result: Result) -> None:
+    for place, (name, each) in enumerate(result.measured.items()):
+        rate = f"{result.rate(name):,.0f} {result.unit} ({result.rate(name) / result.ceiling:.0%})"
+        table.add_row(
+            "" if place else result.case,
+            name if each.whole_job else f"{name} alone",
+            _with_spread(each.gpu),
+            _with_spread(each.call),
+            f"{each.first_call_seconds:.2f}",
+            f"{each.peak_bytes / 1e6:,.1f}",
+            rate,
+            "" if name == OURS else _faster_or_slower(result.speedup(name)),
+        )
+    table.add_section()
+
+
+def _with_spread(timing: Timing) -> str:
+    return f"{timing.median:,.1f} ±{(timing.high - timing.low) / 2 / timing.median:.0%}"
+
+
+def _faster_or_slower(speedup: float) -> str:
+    return f"{speedup:.2f}x faster" if speedup >= 1 else f"{1 / speedup:.2f}x SLOWER"
+
+
+def _summary(results: list[Result]) -> Iterator[str]:
+    for peer in dict.fromkeys(name for result in results for name in result.rivals):
+        gpu, call = (_faster_or_slower(mean_speedup(results, peer, c)) for c in ("gpu", "call"))
+        yield f"Geometric mean against {peer}: {gpu} by the gpu clock, {call} by the call clock."
+    for result in results:
+        for name, why in result.skipped.items():
+            yield f"{result.case}: {name} was skipped: {why}"
+        for each in (result, *result.nearby):
+            for name, measurement in each.measured.items():
+                if wrong := measurement.wrong_values:
+                    yield f"{each.case}: {name} has {wrong:,} values out of tolerance."
+        if timed := [each for each in result.nearby if each.measured and result.measured]:
+            worst = min(timed, key=Result.rate)
+            yield (
+                f"{result.case}: the worst of {len(timed)} nearby sizes ({worst.case}) takes "
+                f"{result.rate() / worst.rate():.2f}x the time per unit of work."
+            )
+    yield ""
+
+
+def chart(results: Sequence[Result], gpu_name: str) -> style.Picture:
+    """Our speed over the fastest peer's, case by case."""
+    rows = [result for result in results if OURS in result.measured and result.rivals]
+    fig = style.figure(9, 1.2 + 0.25 * len(rows))
+    axes = fig.add_subplot()
+    for place, result in enumerate(rows):
+        best = min(result.rivals, key=result.speedup)
+        speedup = result.speedup(best)
+        axes.barh(place, speedup, height=0.7, color=style.BLUE if speedup >= 1 else style.ORANGE)
+        style.label(axes, max(speedup, 1), place, f"  {speedup:.2f}x {best}", ha="left", fontsize=8)
+    axes.set_yticks(range(len(rows)), [f"{r.operator} {r.precision}: {r.case}" for r in rows])
+    axes.axvline(1, color=style.INK, lw=1)
+    axes.invert_yaxis()
+    axes.margins(x=0.2, y=0.01)
+    style.tidy(axes)
+    style.title(axes, f"Speed over the fastest peer, {gpu_name} (gpu clock)")
+    style.legend(fig, {"warpwise is faster": style.BLUE, "the peer is faster": style.ORANGE})
+    return style.picture(fig, "A bar for each case: warpwise's speed over its fastest peer's.")
