@@ -1,0 +1,43 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import KernelSpec, Output, Tolerance
+
+
+def arguments(planes: int, size: int) -> dict[str, Any]:
+    x = torch.randn(planes, size) * (1 + torch.rand(planes, 1)) + torch.rand(planes, 1)
+    return {"x": x, "y": Output((planes, size)), "size": size, "eps": 0.01}
+
+
+def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
+    return {"y": torch.nn.functional.layer_norm(x, x.shape[1:], eps=eps)}  # each row on its own
+
+
+def launch(kernel: Any, x: Tensor, y: Tensor, size: int, eps: float) -> None:
+    kernel[x.shape[0], 256](x, y, size, eps)
+
+
+def tolerance(x: Tensor, size: int, eps: float) -> Tolerance:
+    variance, mean = torch.var_mean(x.double(), dim=1, correction=0)
+    return Tolerance(terms=size, condition=float((mean.abs() / (variance + eps).sqrt()).max()))
+
+
+spec = KernelSpec(
+    title="Mend two mistakes with barriers",
+    kernel="normalize",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"planes": 2, "size": 7}, {"planes": 2, "size": 256}, {"planes": 3, "size": 1001}],
+    large=[{"planes": 2048, "size": 16_384}],
+    tolerance=tolerance,
+    hints=[
+        "Both mistakes are in block_sum. For each barrier, ask whether all 256 threads reach it.",
+        "block_sum is called twice, and both calls use the same array. What is the last thing that "
+        "a slow thread does in the first call, and the first that a fast one does in the second?",
+        "Move the loop's barrier out of the `if`. Then copy partial[0] into a variable, call "
+        "__syncthreads(), and only then return the variable.",
+    ],
+)

@@ -1,0 +1,64 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+
+def arguments(planes: int, size: int, mean: float = 0.0) -> dict[str, Any]:
+    """Noise on a slope, so that no chunk has the moments of its whole plane."""
+    x = mean + torch.randn(planes, size) + torch.linspace(-1, 2, size) + torch.rand(planes, 1)
+    return {"x": x, "y": Output((planes, size)), "eps": 0.01}
+
+
+def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
+    return {"y": torch.nn.functional.layer_norm(x, x.shape[1:], eps=eps)}  # each row on its own
+
+
+def tolerance(x: Tensor, eps: float) -> Tolerance:
+    variance, mean = torch.var_mean(x.double(), dim=1, correction=0)
+    return Tolerance(
+        terms=x.shape[1], condition=float((mean.abs() / (variance + eps).sqrt()).max())
+    )
+
+
+ONE_LARGE_PLANE = {"planes": 1, "size": 131_072}
+
+spec = KernelSpec(
+    title="Share a large plane among many blocks",
+    arguments=arguments,
+    reference=reference,
+    small=[
+        {"planes": 2, "size": 7},
+        {"planes": 1, "size": 1500, "mean": 3000.0},
+        {"planes": 2, "size": 9001},
+        {"planes": 1, "size": 33_001},
+    ],
+    large=[{"planes": 2, "size": 5_000_011}, {"planes": 3, "size": 2048 * 2048}],
+    tolerance=tolerance,
+    budgets=[
+        Budget(
+            "steps_per_thread",
+            2000,
+            ONE_LARGE_PLANE,
+            "with the plane shared among many blocks, no thread has more than a few dozen values",
+        ),
+        Budget(
+            "load_sectors",
+            45_000,
+            ONE_LARGE_PLANE,
+            "x is read twice, neighbouring threads read neighbouring values, and partials are few",
+        ),
+    ],
+    hints=[
+        "Start with launch: a chunk of 4096 values and 256 threads work well. Round the number of "
+        "parts up, and allocate torch.empty(planes, parts, 3, device=x.device).",
+        "In both kernels a block's values run from blockIdx.x * chunk up to the smaller of that "
+        "plus chunk, and size. gridDim.x is the number of parts, so the block's partial is "
+        "partials[blockIdx.y * gridDim.x + blockIdx.x].",
+        "measure: add_value in a loop, then block_merge, and thread 0 writes the partial. "
+        "normalize: thread t merges its plane's partials t, t + blockDim.x, and so on; block_merge "
+        "then gives every thread the plane's moments, and a loop writes the block's chunk of y.",
+    ],
+)

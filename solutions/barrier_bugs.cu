@@ -1,0 +1,37 @@
+// Instance norm in three passes over the plane: the mean, the variance, the output.
+constexpr int THREADS = 256;
+
+// Every thread of the block passes in a value, and every thread gets the sum of them all.
+__device__ float block_sum(float value) {
+    __shared__ float partial[THREADS];
+    const int t = threadIdx.x;
+    partial[t] = value;
+    __syncthreads();  // every slot is written before the first round reads it
+    for (int half = THREADS / 2; half > 0; half /= 2) {
+        if (t < half) partial[t] += partial[t + half];
+        // The first mistake had this inside the `if`, where only some threads reach it.
+        __syncthreads();  // this round's sums are written before the next round reads them
+    }
+    const float total = partial[0];
+    // The second mistake: both calls use the same array. Thread 0 could hurry into the second call
+    // and overwrite partial[0] while a slower warp has yet to read the first total.
+    __syncthreads();  // every thread has read the total before the next call overwrites it
+    return total;
+}
+
+__global__ void normalize(const float* x, float* y, int size, float eps) {
+    const size_t start = (size_t)blockIdx.x * size;
+
+    float sum = 0.0f;
+    for (int i = threadIdx.x; i < size; i += THREADS) sum += x[start + i];
+    const float mean = block_sum(sum) / size;
+
+    float squares = 0.0f;
+    for (int i = threadIdx.x; i < size; i += THREADS) {
+        const float distance = x[start + i] - mean;
+        squares += distance * distance;
+    }
+    const float scale = rsqrtf(block_sum(squares) / size + eps);  // rsqrtf(v) is 1 / sqrt(v)
+
+    for (int i = threadIdx.x; i < size; i += THREADS) y[start + i] = (x[start + i] - mean) * scale;
+}
