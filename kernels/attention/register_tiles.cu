@@ -45,7 +45,8 @@ __device__ __forceinline__ Floats<N>& floats_at(float* first) {
 struct Shared {
     Tile<float, QUERIES, DIM> q;
     Tile<float, KEYS, DIM> k, v;
-    Tile<float, KEYS, WARP_QUERIES> weights[WARPS];  // [key][team's queries, team by team]
+    // [warp][team][key][query]. The padding sends neighbouring teams to different banks.
+    float weights[WARPS][4][KEYS * MY_QUERIES + (MY_QUERIES == 8 ? 4 : 16)];
 };
 
 using Scores = float[MY_QUERIES][MY_KEYS];
@@ -56,7 +57,7 @@ using Softmaxes = RunningSoftmax[MY_QUERIES];
 // in matching pairs, so lanes 1 apart share their keys, and lanes 2 apart their queries.
 struct Place {
     int warp = warp_number();
-    int team = threadIdx.x % 2 * 2 + threadIdx.x / 16 % 2;
+    int team = threadIdx.x % 2 + threadIdx.x / 16 % 2 * 2;
     int member = threadIdx.x / 2 % 8;
 
     __device__ int row(int i) const {
@@ -135,8 +136,7 @@ __device__ __forceinline__ void weigh_scores(const Scores& scores, Softmaxes& so
         for (int i = 0; i < MY_QUERIES; ++i) {
             weights.at[i] = softmax[i].weigh(scores[i][j], scale_log2);
         }
-        floats_at<MY_QUERIES>(&shared.weights[me.warp].at[me.key(j)][me.team * MY_QUERIES]) =
-            weights;
+        floats_at<MY_QUERIES>(&shared.weights[me.warp][me.team][me.key(j) * MY_QUERIES]) = weights;
     }
 }
 
@@ -145,7 +145,7 @@ __device__ __forceinline__ void multiply_values(Outputs& outputs, Shared& shared
 #pragma unroll 8
     for (int key = 0; key < KEYS; ++key) {
         const Floats<MY_QUERIES> weights =
-            floats_at<MY_QUERIES>(&shared.weights[me.warp].at[key][me.team * MY_QUERIES]);
+            floats_at<MY_QUERIES>(&shared.weights[me.warp][me.team][key * MY_QUERIES]);
 #pragma unroll
         for (int c = 0; c < MY_COLUMNS; c += RUN) {
             const Floats<RUN> values = floats_at<RUN>(&shared.v.at[key][me.column(c)]);

@@ -35,9 +35,10 @@ class Tiling:
 
     @property
     def shared_bytes(self) -> int:
-        """The size of the kernel's `struct Shared`, in which every row has 16 bytes of padding."""
+        """The size of the kernel's `struct Shared`."""
         tiles = (self.queries + 2 * self.keys) * (self.dim * self.element_bytes + 16)
-        weights = self.warps * self.keys * (self.warp_queries * 4 + 16)
+        padding = 64 if self.warp_queries == 32 else 256
+        weights = self.warps * (self.keys * self.warp_queries * 4 + padding)
         return tiles if self.tensor_cores else tiles + weights
 
 
