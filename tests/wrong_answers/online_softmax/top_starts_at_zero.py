@@ -1,0 +1,17 @@
+# Rejected: wrong values total is 0
+# Very negative scores all get weight 0.
+import math
+
+
+def softmax_average(pairs):
+    top = 0.0  # the highest score so far
+    total = 0.0  # the sum of exp(score - top) so far
+    output = 0.0  # the sum of exp(score - top) * value so far
+    for score, value in pairs:
+        new_top = max(top, score)
+        shrink = math.exp(top - new_top)
+        weight = math.exp(score - new_top)
+        total = total * shrink + weight
+        output = output * shrink + weight * value
+        top = new_top
+    return output / total
