@@ -142,7 +142,7 @@ SPELLINGS: dict[str, Spelling] = {
     "hardtanh": lambda t, x, min_val=-1.0, max_val=1.0: t.record("hardtanh", x, min_val, max_val),
     "relu6": lambda t, x: t.record("hardtanh", x, 0.0, 6.0),
     "hardsigmoid": lambda t, x: t.record("hardtanh", x + 3, 0.0, 6.0) * (1 / 6),
-    "hardswish": lambda t, x: x * t.record("hardtanh", x + 3, 0.0, 6.0) * (1 / 6),
+    "hardswish": lambda t, x: x * t.call("hardsigmoid", x),
     "dropout": _dropout,
     # Dtypes, and tensors of one value.
     "to": _to,

@@ -1,0 +1,35 @@
+from types import ModuleType
+
+from warpwise.course.spec import PythonSpec, WrongAnswer
+from warpwise.fusion import Graph
+from warpwise.fusion.samples import flaw_in, listing, random_graph
+
+
+def repeat_in(graph: Graph) -> str | None:
+    first_to_do: dict[object, str] = {}
+    for node in graph.nodes:
+        first = first_to_do.setdefault((node.op, tuple(node.operands), node.value), node.name)
+        if node.op != "input" and first != node.name:
+            return f"{node.name} does the same work as {first}"
+    return None
+
+
+def check(answer: ModuleType) -> None:
+    graphs = [random_graph(steps % 16) for steps in range(400)]
+    for graph in sorted(graphs, key=lambda graph: len(graph.nodes)):
+        got = answer.merge_common_subexpressions(graph)
+        if flaw := flaw_in(got, like=graph) or repeat_in(got):
+            raise WrongAnswer(f"Given\n{listing(graph)}\nyou gave\n{listing(got)}\nbut {flaw}.")
+
+
+spec = PythonSpec(
+    title="Do each piece of work once",
+    check=check,
+    hints=[
+        "Keep two dicts: from a piece of work, such as (op, operands, value), to the first node "
+        "that does it; and from a dropped node's name to the name that replaces it.",
+        "Rename a node's operands first, and only then ask whether its work has been seen.",
+        "Two traps: all inputs have the same op and no operands, yet must not merge; and "
+        "graph.outputs may name a node that you dropped.",
+    ],
+)

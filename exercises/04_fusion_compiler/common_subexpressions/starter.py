@@ -1,0 +1,12 @@
+# Return a Graph that computes the same outputs, in which no two nodes do the same work.
+# The same work is the same op on the same operands in the same order, or an equal constant.
+# Inputs are all different. node._replace(operands=...) makes a changed copy of a node.
+from warpwise.fusion import Graph
+
+
+def merge_common_subexpressions(graph):
+    nodes = []
+    for node in graph.nodes:
+        # TODO: if an earlier node does this work, drop this one and send its users there.
+        nodes.append(node)
+    return Graph(tuple(nodes), graph.outputs)

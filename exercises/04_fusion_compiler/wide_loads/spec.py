@@ -1,0 +1,52 @@
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output
+
+
+def arguments(n: int) -> dict[str, Any]:
+    x, w, b = (torch.randn(n).half() for _ in range(3))
+    return {"x": x, "w": w, "b": b, "y": Output((n,), dtype=torch.float16), "n": n}
+
+
+def reference(x: Tensor, w: Tensor, b: Tensor) -> dict[str, Tensor]:
+    return {"y": F.gelu(x * w + b, approximate="tanh")}
+
+
+def launch(kernel: Any, x: Tensor, w: Tensor, b: Tensor, y: Tensor, n: int) -> None:
+    kernel[(n + 2047) // 2048, 256](x, w, b, y, n)
+
+
+spec = KernelSpec(
+    title="Move 16 bytes at a time",
+    kernel="wide_gelu",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"n": 8}, {"n": 5}, {"n": 43}, {"n": 2048}, {"n": 4103}],
+    large=[{"n": 2**24 + 3}, {"n": 2**25}],
+    budgets=[
+        Budget(
+            "load_requests",
+            100,
+            {"n": 8192},
+            "A thread can load 16 bytes at once, if their type is alignas(16).",
+        ),
+        Budget(
+            "store_requests",
+            34,
+            {"n": 8192},
+            "Collect the 8 results in a pack, and store its 16 bytes at once.",
+        ),
+    ],
+    hints=[
+        "Declare struct alignas(16) Pack { __half values[8]; }; above the kernel. Copying one "
+        "Pack is one instruction.",
+        "Load with `const Pack xs = *reinterpret_cast<const Pack*>(x + first);`. Fill a local "
+        "Pack with the results, and store it whole in the same way.",
+        "A pack is safe only if first + 8 <= n. Otherwise fall back on the starter's loop.",
+    ],
+)
