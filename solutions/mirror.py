@@ -5,7 +5,7 @@ from numba import cuda
 @cuda.jit
 def mirror(x, out):
     height, width = x.shape
-    # x changes fastest within a warp, and col changes fastest in memory: so x is the column.
+    # The first value changes fastest within a warp, and the column changes fastest in memory.
     col, row = cuda.grid(2)
     if row < height and col < width:
         # Reading backwards costs nothing: only the set of sectors counts, not their order.

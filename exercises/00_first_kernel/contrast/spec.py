@@ -2,6 +2,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 THREADS = 256
@@ -32,7 +33,7 @@ spec = KernelSpec(
             "float64_flops",
             0,
             {"size": 1001, "amount": 2.3},
-            "when every operand is a float32, so is every result",
+            "Convert every operand that is not a float32 before it is used.",
         )
     ],
     hints=[

@@ -2,10 +2,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 BUDGET_CASE = {"size": 4096, "blocks": 4, "threads": 64}
-COALESCED = "when a warp's threads stay on neighbouring elements, 512 sectors are enough"
+COALESCED = "When a warp's threads stay on neighbouring elements, 512 sectors are enough."
 
 
 def arguments(size: int, blocks: int, threads: int) -> dict[str, Any]:
@@ -35,7 +36,7 @@ spec = KernelSpec(
     budgets=[
         Budget("load_sectors", 640, BUDGET_CASE, COALESCED),
         Budget("store_sectors", 640, BUDGET_CASE, COALESCED),
-        Budget("steps_per_thread", 2000, BUDGET_CASE, "shared evenly, it is 16 elements a thread"),
+        Budget("steps_per_thread", 2000, BUDGET_CASE, "Shared evenly, it is 16 elements a thread."),
     ],
     hints=[
         "Each thread needs a loop. cuda.gridsize(1) is the number of threads in the whole grid.",

@@ -2,10 +2,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 BUDGET_CASE = {"height": 64, "width": 128}
-WHY = "a warp that works along a row uses all 8 values of each sector, and needs only 1,024"
+WHY = "A warp that works along a row uses all 8 values of each sector: 1,024 are enough."
 
 
 def arguments(height: int, width: int) -> dict[str, Any]:
@@ -27,9 +28,10 @@ spec = KernelSpec(
         Budget("store_sectors", 1300, BUDGET_CASE, WHY),
     ],
     hints=[
-        "The 32 threads of a warp differ in x, the first value that cuda.grid(2) returns. "
+        "The 32 threads of a warp differ in the first value that cuda.grid(2) returns. "
         "How far apart in memory are the elements that they touch now?",
-        "Let x be the column. The grid was sized for x being the row, so it must change too.",
+        "Make that first value the column. The grid was sized for it being the row, so it must "
+        "change too.",
         "Write col, row = cuda.grid(2). With a block of (32, 8), the grid then needs enough blocks "
         "of 32 for the width, and enough blocks of 8 for the height, in that order.",
     ],

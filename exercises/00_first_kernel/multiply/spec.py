@@ -2,6 +2,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
 from warpwise.course.spec import KernelSpec, Output
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from warpwise.emulator import ArrayLayout, Fault, Participant
 from warpwise.show import style
-from warpwise.show.highlight import code_block, highlighted_lines, language_of, margin
+from warpwise.show.highlight import code_block, highlighted_lines, language_of, margin, prose
 from warpwise.show.recorded import VERBS, coordinates, plural
 from warpwise.show.style import Html, Picture
 
@@ -21,7 +21,7 @@ CELLS_TOP, CELL_HEIGHT = 5.6, 1.5
 NEIGHBOURS = 5  # elements drawn on each side of the one at fault
 
 
-def fault(finding: Fault) -> Html:
+def fault(finding: Fault, *, draw: bool = True) -> Html:
     """Show a fault or a warning: what happened, the source lines, a picture, and the usual fix."""
     if not isinstance(finding, Fault):
         raise TypeError(
@@ -33,12 +33,12 @@ def fault(finding: Fault) -> Html:
         + highlighted_lines(line.text.strip(), language_of(line.file))[0]
         for line in finding.locations
     ]
-    drawing = fault_picture(finding)
+    drawing = fault_picture(finding) if draw else None
     parts = [
-        f"<b>{escape(finding.kind)}:</b> {escape(finding.summary)}",
+        f"<b>{escape(finding.kind)}:</b> {prose(finding.summary)}",
         rows and code_block(rows, "" if several_files else finding.locations[0].file),
         drawing and drawing.html,
-        escape(finding.fix),
+        prose(finding.fix),
     ]
     inner = "".join(f'<div style="margin:6px 0">{part}</div>' for part in parts if part)
     frame = f"border-left:4px solid {style.RED};padding:1px 12px;max-width:62em"

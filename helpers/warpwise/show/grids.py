@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpwise.show import style
+from warpwise.show.recorded import plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,8 +86,22 @@ def draw_cells(
     axes.imshow(to_rgba_array(list(colours))[codes], interpolation="nearest", aspect="auto")
     side = min(width / columns, height / rows)
     if side > 0.06:
-        axes.vlines(np.arange(1, columns) - 0.5, -0.5, rows - 0.5, color=style.PAPER, lw=side * 4)
-        axes.hlines(np.arange(1, rows) - 0.5, -0.5, columns - 0.5, color=style.PAPER, lw=side * 4)
+        axes.vlines(
+            np.arange(1, columns) - 0.5,
+            -0.5,
+            rows - 0.5,
+            color=style.PAPER,
+            lw=side * 4,
+            snap=False,
+        )
+        axes.hlines(
+            np.arange(1, rows) - 0.5,
+            -0.5,
+            columns - 0.5,
+            color=style.PAPER,
+            lw=side * 4,
+            snap=False,
+        )
     plane_rows = layout.rows_per_plane / step[0]
     if plane_rows > 1 and plane_rows * height / rows > 0.1:
         between_planes = np.arange(plane_rows, rows - 0.5, plane_rows) - 0.5
@@ -108,6 +123,8 @@ def _label_edges(
     column_gap = layout.channels * _power_of_two(columns * 0.5 / inches[1] / layout.channels)
     across = range(0, columns, column_gap)
     sign = "" if layout.row_shape or layout.rows == 1 else "+"
+    if layout.rows == 1 and not layout.row_shape:
+        down = []
     axes.set_yticks([row // step[0] for row in down], [layout.row_label(row) for row in down])
     axes.set_xticks(
         [column // step[1] for column in across],
@@ -167,4 +184,6 @@ def caption(axes: Axes, title: str, colours: dict[str, str], notes: Sequence[str
 
 
 def array_name(name: str, shape: Sequence[int]) -> str:
-    return f"{name} ({' × '.join(f'{size:,}' for size in shape) or '1'})"
+    if len(shape) < 2:
+        return f"{name} ({plural(math.prod(shape), 'element')})"
+    return f"{name} ({' × '.join(f'{size:,}' for size in shape)})"

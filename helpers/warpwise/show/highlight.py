@@ -1,5 +1,6 @@
 """Source text as HTML lines, coloured to suit the notebook's theme."""
 
+import re
 from html import escape
 from pathlib import PurePath
 
@@ -8,19 +9,18 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, _TokenType
 from pygments.util import ClassNotFound
 
-# JupyterLab's own editor colours where it defines them; elsewhere, mid tones that read on both
-# white and black. The first match wins.
-_LOOKS = (
-    (Comment.Preproc, "color:var(--jp-mirror-editor-meta-color,#b05fd6)"),
-    (Comment, "color:var(--jp-mirror-editor-comment-color,#5c8a8a)"),
-    (Keyword, "color:var(--jp-mirror-editor-keyword-color,#2f9144);font-weight:600"),
-    (Operator.Word, "color:var(--jp-mirror-editor-keyword-color,#2f9144);font-weight:600"),
-    (Name.Builtin, "color:var(--jp-mirror-editor-builtin-color,#2f9144)"),
-    (Name.Decorator, "color:var(--jp-mirror-editor-meta-color,#b05fd6)"),
-    (Name.Function, "color:var(--jp-mirror-editor-def-color,#3b82d9)"),
-    (Name.Class, "color:var(--jp-mirror-editor-def-color,#3b82d9)"),
-    (Number, "color:var(--jp-mirror-editor-number-color,#2f9144)"),
-    (String, "color:var(--jp-mirror-editor-string-color,#d1603d)"),
+# The first match wins.
+_COLOURS = (
+    (Comment.Preproc, "#b765e6"),
+    (Comment, "#3fa3a3"),
+    (Keyword, "#22a845"),
+    (Operator.Word, "#22a845"),
+    (Name.Builtin, "#22a845"),
+    (Name.Decorator, "#b765e6"),
+    (Name.Function, "#2f86ff"),
+    (Name.Class, "#2f86ff"),
+    (Number, "#e8802a"),
+    (String, "#f0563c"),
 )
 
 CODE_FONT = (
@@ -57,8 +57,12 @@ def highlighted_lines(text: str, language: str) -> list[str]:
 
 
 def _span(token: _TokenType, text: str) -> str:
-    look = next((look for kind, look in _LOOKS if token in kind), None)
-    return f'<span style="{look}">{escape(text)}</span>' if look and text else escape(text)
+    colour = next((colour for kind, colour in _COLOURS if token in kind), None)
+    if not colour or not text:
+        return escape(text)
+    # Mixing in the page's text colour darkens it in a light theme and lightens it in a dark one.
+    look = f"color:color-mix(in srgb,{colour} 70%,currentColor)"
+    return f'<span style="{look}{";font-weight:600" * (token in Keyword)}">{escape(text)}</span>'
 
 
 def code_block(rows: list[str], heading: str = "") -> str:
@@ -70,6 +74,11 @@ def code_block(rows: list[str], heading: str = "") -> str:
         f'<pre style="margin:0;padding:8px 10px;background:none;white-space:pre;overflow-x:auto;'
         f'{CODE_FONT}">{body}</pre></div>'
     )
+
+
+def prose(text: str) -> str:
+    """Plain text, in which `backticks` mark code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def margin(text: str) -> str:

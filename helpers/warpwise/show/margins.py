@@ -47,8 +47,8 @@ def _listing(
     counts = {line.number: each for line, each in lines.items()}
     plain = dict(enumerate((source or "").splitlines(), start=1))
     coloured = dict(enumerate(highlighted_lines(source or "", language_of(file)), start=1))
-    headings = "".join(_cell(name.replace(" ", "<br>"), tag="th") for name in totals)
-    html_rows = [f"<tr>{headings}{_cell('', tag='th')}{_cell(escape(file), 'left', tag='th')}</tr>"]
+    headings = [_cell(name.replace(" ", "<br>"), tag="th") for name in totals]
+    html_rows = [_row([*headings, _cell("", tag="th"), _cell(escape(file), "left", tag="th")])]
     text_rows = []
     texts = {line.number: line.text for line in lines} | plain
     for n in _lines_to_show(sorted(counts), len(plain)):
@@ -60,7 +60,7 @@ def _listing(
         ]
         code = coloured[n] if n in plain else escape(text)
         cells += [_cell(margin(str(n or ""))), _cell(code, "left")]
-        html_rows.append(f'<tr style="background:none">{"".join(cells)}</tr>')
+        html_rows.append(_row(cells))
         shown = {name: figure or None for name, figure in figures.items()}
         text_rows.append({**shown, "line": str(n or ""), file: text})
     html = (
@@ -78,6 +78,10 @@ def _lines_to_show(costly: list[int], last_line: int) -> list[int | None]:
         short = line - before - 1 <= LONGEST_GAP and line <= last_line
         shown += range(before + 1, line + 1) if short else [None, line]
     return shown
+
+
+def _row(cells: list[str]) -> str:
+    return f'<tr style="background:none">{"".join(cells)}</tr>'  # a notebook would stripe it
 
 
 def _cell(html: str, align: str = "right", heat: float = 0, tag: str = "td") -> str:

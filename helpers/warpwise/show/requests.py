@@ -74,7 +74,7 @@ def sectors(
         f"{request}: {plural(len(request.sectors), 'sector')}, "
         f"{request.bytes_used:,} of {moved:,} bytes used"
     )
-    fig = style.figure(8.6, 2.75)
+    fig = style.figure(8.6, 2.55)
     axes = style.sheet(fig.add_subplot(), WARP, 7.6)
     _heading(axes, title, request)
     for lane in range(WARP):
@@ -82,7 +82,7 @@ def sectors(
         fill, ink = (style.tint(style.BLUE), style.INK) if active else (style.EMPTY, style.RULE)
         style.box(axes, lane, 1.2, 1, 1, str(lane), fill=fill, color=ink, fontsize=8)
     _side_label(axes, 1.7, "thread\nof the warp")
-    _side_label(axes, 5.9, "memory")
+    _side_label(axes, 5.9, "sectors")
     _draw_sectors(axes, request, lanes_bottom=2.2, top=5.3)
     style.legend(fig, {"asked for": style.BLUE, "moved with it, and not used": WASTED})
     return style.picture(fig, f"{title}. {request.access.location}")
@@ -95,11 +95,13 @@ def _bytes_wasted(request: Request) -> int:
 def _draw_sectors(axes: Axes, request: Request, lanes_bottom: float, top: float) -> None:
     """The touched sectors in a row. Those that are not neighbours in memory stand apart."""
     numbers, array = np.array(request.sectors), request.array
-    slots = np.concatenate([[0], np.cumsum(np.where(np.diff(numbers) > 1, 1.3, 1))])
+    slots = np.concatenate([[0], np.cumsum(np.where(np.diff(numbers) > 1, 1.3, 1.04))])
     size = min(8, WARP / (slots[-1] + 1))
     lefts = (WARP - size * (slots[-1] + 1)) / 2 + size * slots
     for left in lefts:
-        axes.fill_between([left, left + size], top, top + 1.2, color=WASTED, lw=0)
+        ends = [left, left + size]
+        axes.fill_between(ends, top, top + 1.2, color=WASTED, lw=0)
+        axes.plot(ends, [top + 1.4] * 2, color=style.INK, lw=1.5, solid_capstyle="butt")
     width = size * request.access.width / SECTOR_BYTES
     for lane, address in zip(request.lanes, request.addresses, strict=True):
         sector, byte = divmod(address, SECTOR_BYTES)
@@ -109,14 +111,13 @@ def _draw_sectors(axes: Axes, request: Request, lanes_bottom: float, top: float)
         axes.plot([lane + 0.5, x + width / 2], [lanes_bottom, top], color=style.BLUE, lw=0.8)
     labelled_up_to = -np.inf
     for number, left in zip(numbers, lefts, strict=True):
-        style.box(axes, left, top, size, 1.2, fill="none", edge=style.INK)
         if left >= labelled_up_to:
             element = (number * SECTOR_BYTES - array.address) // array.itemsize
             style.label(
-                axes, left, top + 1.7, f"{element}", ha="left", fontsize=8, color=style.MUTED
+                axes, left, top + 1.95, f"{element}", ha="left", fontsize=8, color=style.MUTED
             )
             labelled_up_to = left + 0.3 * len(str(element)) + 0.7
-    _side_label(axes, top + 1.7, "element")
+    _side_label(axes, top + 1.95, "element")
 
 
 def banks(

@@ -27,7 +27,8 @@ def report(trace: Trace) -> Html:
     if trace.warnings:
         headline += f", {plural(len(trace.warnings), 'warning')}"
     parts = [_sentence(headline, style.RED if trace.faults else style.GREEN)]
-    parts += map(fault, findings[:MOST_FINDINGS])
+    # One mistake often causes several faults, so only the first is drawn.
+    parts += [fault(each, draw=each is findings[0]) for each in findings[:MOST_FINDINGS]]
     if len(findings) > MOST_FINDINGS:
         parts.append(_sentence("The rest are in the report's .faults and .warnings."))
     if trace.output:

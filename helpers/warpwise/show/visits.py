@@ -47,7 +47,7 @@ def tiles(
             MISSED: "in the window, not visited",
         }
     key = {
-        f"{name}: {np.mean(codes == code):.0%}": COLOURS[code]
+        f"{name}: {_share(codes == code)}": COLOURS[code]
         for code, name in names.items()
         if (codes == code).any()
     }
@@ -68,9 +68,14 @@ def tiles(
     axes.set_ylabel("query", fontsize=9, color=style.MUTED)
     axes.set_xlabel("key", fontsize=9, color=style.MUTED)
     axes.xaxis.set_label_position("top")
-    title = f"The kernel visited {visited.mean():.0%} of the query × key pairs"
+    title = f"The kernel visited {_share(visited)} of the query × key pairs"
     grids.caption(axes, title, key, notes)
     return style.picture(fig, " ".join([f"{title} ({'; '.join(key)}).", *notes]))
+
+
+def _share(mask: np.ndarray) -> str:
+    share = mask.mean()
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def _rows_by_block(log: AccessLog, name: str, kind: str) -> tuple[dict[int, np.ndarray], int]:

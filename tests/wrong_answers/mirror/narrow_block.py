@@ -1,5 +1,5 @@
 # Rejected: over budget sectors
-# x is the column, but a warp spans only two of them.
+# Warps run along rows, but each spans only two columns.
 from numba import cuda
 
 
