@@ -6,7 +6,7 @@ Each name below is imported on first use, so `import warpwise` is instant and to
 import importlib
 from typing import Any
 
-_SUBPACKAGES = ("ops", "show")
+_SUBPACKAGES = ("nn", "ops", "show")
 _HOMES = {
     "CompileError": "jit",
     "KernelFault": "jit",
@@ -14,6 +14,7 @@ _HOMES = {
     "load": "jit",
     "wrap": "jit",
     "fuse": "fusion",
+    "emulated": "nn",
     "answer": "course.lesson",
     "assert_close": "course.lesson",
     "compare": "course.lesson",

@@ -54,6 +54,13 @@ def _parser() -> argparse.ArgumentParser:
     command("hint", hint, named=True).add_argument("number", type=int, nargs="?", default=1)
     command("solution", solution, named=True)
     command("history", history, named=True).add_argument("--restore", type=int, metavar="VERSION")
+    timing = command("bench", bench)
+    timing.add_argument("--only", nargs="+", metavar="OP", help="operators to run (default: all)")
+    timing.add_argument("--peers", nargs="*", metavar="PEER", help="peers to run (default: all)")
+    timing.add_argument(
+        "--nearby", type=int, default=0, metavar="N", help="also N sizes within 25%% of each case"
+    )
+    timing.add_argument("--out", type=Path, default=Path("bench"), metavar="DIR")
     return parser
 
 
@@ -161,3 +168,10 @@ def history(options: argparse.Namespace) -> int:
         print(f"{number:3}  {when}  {version.status or 'not checked':17}  {version.path}")
     print("To bring one back, add --restore VERSION." if versions else "Nothing is saved yet.")
     return 0
+
+
+def bench(options: argparse.Namespace) -> int:
+    """Time the course's kernels beside their peers, on your GPU."""
+    from warpwise.course.bench import run
+
+    return 0 if run(options.only, options.peers, options.nearby, options.out) else 1

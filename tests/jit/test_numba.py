@@ -3,6 +3,7 @@ import torch
 from numba import cuda, float32
 
 import warpwise as ww
+from warpwise.course import loading
 
 
 @cuda.jit(device=True)
@@ -33,12 +34,11 @@ def test_a_fault_in_a_device_function_has_its_line_and_the_arguments_name():
 
 
 def test_a_failed_assert_is_a_fault():
-    @cuda.jit
-    def positive(x):
-        assert x[0] > 0, "x must be positive"
-
-    assert not ww.wrap(positive)[1, 1].trace(torch.ones(1)).faults
-    (fault,) = ww.wrap(positive)[1, 1].trace(torch.zeros(1)).faults
+    # From text, because pytest rewrites the asserts of this file.
+    text = "from numba import cuda\n@cuda.jit\ndef positive(x):\n    assert x[0] > 0, 'not so'\n"
+    positive = loading.load(text, "positive.py").positive
+    assert not positive[1, 1].trace(torch.ones(1)).faults
+    (fault,) = positive[1, 1].trace(torch.zeros(1)).faults
     assert fault.kind == "assert"
     assert "assert x[0] > 0" in str(fault)
 

@@ -113,7 +113,7 @@ def _gpu(machine: Machine) -> Finding:
 def _this_machine() -> Machine:
     import torch
 
-    installed = importlib.metadata.distributions()
+    installed = reversed(list(importlib.metadata.distributions()))  # the first on the path wins
     tool = shutil.which("nvidia-smi")
     return Machine(
         platform=sys.platform,

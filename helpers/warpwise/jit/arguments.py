@@ -57,7 +57,8 @@ def tensor_in(argument: Any) -> Tensor | None:
 def device_of(arguments: Sequence[Any]) -> int | None:
     """The index of the first tensor's device, which is where the kernel runs."""
     for argument in arguments:
-        if (tensor := tensor_in(argument)) is not None:
+        tensor = argument if type(argument) is Tensor else tensor_in(argument)
+        if tensor is not None:
             return tensor.get_device() if tensor.is_cuda else CPU
     return None
 
@@ -83,21 +84,21 @@ def _pointer(parameter: Parameter) -> Converter:
     alignment = parameter.alignment
 
     def convert(value: Any, device: int) -> int:
-        if isinstance(value, Tensor):
-            if not value.is_contiguous():
-                raise ValueError(
-                    f"is not contiguous (shape {tuple(value.shape)}, strides {value.stride()}); "
-                    "pass a .contiguous() copy"
-                )
-        elif isinstance(value, Strided):
-            value = value.tensor
-        elif value is None:
+        if value is None:
             return 0
-        else:
+        if type(value) is Strided:
+            value = value.tensor
+        elif not isinstance(value, Tensor):
             raise TypeError(f"is a pointer and needs a tensor, not {_described(value)}")
+        elif not value.is_contiguous():
+            raise ValueError(
+                f"is not contiguous (shape {tuple(value.shape)}, strides {value.stride()}); "
+                "pass a .contiguous() copy"
+            )
         if dtypes and value.dtype not in dtypes:
             raise TypeError(f"needs a tensor of {' or '.join(map(str, dtypes))}, not {value.dtype}")
-        check_device(value, device)
+        if device == CPU or value.get_device() != device:
+            check_device(value, device)
         address = value.data_ptr()
         if address % alignment:
             raise ValueError(f"must start at a multiple of {alignment} bytes; pass a .clone()")

@@ -32,7 +32,7 @@ def parse(subscript: Any, cooperative: bool) -> Config:
             "launch a kernel as kernel[grid, block] or kernel[grid, block, shared_bytes]"
         )
     shared_bytes = subscript[2] if len(subscript) == 3 else 0
-    if not isinstance(shared_bytes, numbers.Integral):
+    if type(shared_bytes) is not int and not isinstance(shared_bytes, numbers.Integral):
         raise TypeError(f"shared_bytes must be a whole number, not {shared_bytes!r}")
     if int(shared_bytes) < 0:
         raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")

@@ -5,7 +5,7 @@ import functools
 import itertools
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cupy
@@ -54,29 +54,30 @@ class Function:
         self._table = (ctypes.c_void_p * len(addresses))(*addresses)
         self._lock = threading.Lock()
 
-    def launch(self, config: Config, values: Sequence[Any]) -> None:
-        current = driver.ctxGetCurrent()
-        if current == self._context:
-            self._launch(config, values)
-            return
-        # Another GPU is selected, or this thread has not used CUDA yet.
-        driver.ctxSetCurrent(self._context)
-        try:
-            self._launch(config, values)
-        finally:
-            driver.ctxSetCurrent(current)
-
-    def _launch(self, config: Config, values: Sequence[Any]) -> None:
+    def configure(self, config: Config) -> Callable[[Sequence[Any]], None]:
+        """A function that launches with these argument values."""
         grid, block, shared_bytes, cooperative = config
-        stream, table = current_stream(self._device), ctypes.addressof(self._table)
         with self._lock:
             if shared_bytes > self._shared_bytes_allowed:  # past 48 KB a kernel has to opt in
-                driver.funcSetAttribute(self._handle, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
+                with cupy.cuda.Device(self._device):
+                    driver.funcSetAttribute(self._handle, _MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
                 self._shared_bytes_allowed = shared_bytes
-            self._layout.pack_into(self._values, 0, *values)
-            if cooperative:
-                driver.launchCooperativeKernel(
-                    self._handle, *grid, *block, shared_bytes, stream, table
-                )
-            else:
-                driver.launchKernel(self._handle, *grid, *block, shared_bytes, stream, table, 0)
+        call = driver.launchCooperativeKernel if cooperative else driver.launchKernel
+        start = functools.partial(call, self._handle, *grid, *block, shared_bytes)
+        table = ctypes.addressof(self._table)
+        after_stream = (table,) if cooperative else (table, 0)
+
+        def launch(values: Sequence[Any]) -> None:
+            # Another GPU may be selected, or this thread may not have used CUDA yet.
+            current = driver.ctxGetCurrent()
+            if current != self._context:
+                driver.ctxSetCurrent(self._context)
+            try:
+                with self._lock:
+                    self._layout.pack_into(self._values, 0, *values)
+                    start(current_stream(self._device), *after_stream)
+            finally:
+                if current != self._context:
+                    driver.ctxSetCurrent(current)
+
+        return launch

@@ -15,7 +15,7 @@ from warpwise.jit import config as configs
 from warpwise.jit import debug_info, emulation, nvrtc, ptx, signature
 from warpwise.jit.arguments import CPU, converter, tensor_in
 from warpwise.jit.config import Config
-from warpwise.jit.launch import Launchable
+from warpwise.jit.launch import Launchable, Launcher
 from warpwise.jit.nvrtc import Build, CompileError
 from warpwise.jit.ptx import Resources
 from warpwise.jit.source import Source
@@ -31,9 +31,12 @@ class Module:
     Its plain kernels share its `__device__` variables; each instance of a template has its own.
     """
 
-    def __init__(self, source: Source, arch: str | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+    ) -> None:
         self._source = source
-        self._arch = arch or gpu_of(default_device()).arch
+        self._arch = gpu_of(default_device()).arch
         self._builds: dict[tuple[str, bool], Build] = {}
         self._kernels: dict[str, Kernel] = {}
         self._names = [ptx.plain_name(entry) for entry in ptx.entries(self._build(self._arch).ptx)]
@@ -47,6 +50,7 @@ class Module:
                 f"{', '.join(self._names) or 'none'}. "
                 f'An instance of a template is written module["{name}<...>"].'
             )
+        setattr(self, name, self[name])
         return self[name]
 
     def __getitem__(self, name: str) -> "Kernel":
@@ -110,8 +114,8 @@ class _Compiled:
             )
         values: list[Any] = []
         try:
-            for (_, convert), argument in zip(self.converters, arguments, strict=False):
-                values.append(convert(argument, device))
+            for place, argument in enumerate(arguments):
+                values.append(self.converters[place].convert(argument, device))
         except (TypeError, ValueError) as error:
             parameter = self.parameter_names[len(values)]
             raise type(error)(f"{self._name}: parameter '{parameter}' {error}") from None
@@ -126,7 +130,7 @@ class Kernel(Launchable):
         self.source = source
         self._module = module
         self._by_arch: dict[str, _Compiled] = {}
-        self._loaded: dict[tuple[int, int], tuple[_Compiled, Function, set[Any]]] = {}
+        self._loaded: dict[tuple[int, int], tuple[_Compiled, Function]] = {}
 
     def ptx(self, arch: str | None = None) -> str:
         return self._compiled(arch or gpu_of(default_device()).arch).build.ptx
@@ -145,18 +149,15 @@ class Kernel(Launchable):
             self._by_arch[arch] = _Compiled(self.source, self.name, arch, self._module)
         return self._by_arch[arch]
 
-    def _run_on_gpu(self, config: Config, arguments: Sequence[Any], device: int) -> None:
+    def _for_gpu(self, config: Config, device: int) -> Launcher:
         gpu = gpu_of(device)
         key = device, gpu.capability
         if key not in self._loaded:
-            self._loaded[key] = *self._load(gpu, device), set()
-        compiled, function, known_to_fit = self._loaded[key]
-        values = compiled.convert(arguments, device)
-        demands = config if config.cooperative else (config.block, config.shared_bytes)
-        if demands not in known_to_fit:
-            configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
-            known_to_fit.add(demands)
-        function.launch(config, values)
+            self._loaded[key] = self._load(gpu, device)
+        compiled, function = self._loaded[key]
+        configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
+        launch, convert = function.configure(config), compiled.convert
+        return lambda arguments: launch(convert(arguments, device))
 
     def _load(self, gpu: Gpu, device: int) -> "tuple[_Compiled, Function]":
         from warpwise.jit.driver import Function  # imports CuPy, which only a GPU needs

@@ -1,20 +1,24 @@
 """The `kernel[grid, block](...)` syntax, which .cu and Numba kernels share."""
 
 import abc
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from warpwise.emulator import Gpu
 from warpwise.jit import config, emulation
 from warpwise.jit.arguments import CPU, device_of
 from warpwise.jit.config import Config
-from warpwise.jit.target import default_device, device_index
+from warpwise.jit.target import default_device, device_index, stand_in
+
+Launcher = Callable[[Sequence[Any]], None]  # checks the arguments, then launches
 
 
 class Launchable(abc.ABC):
     name: str
 
     def __getitem__(self, subscript: Any) -> "Launch":
-        return Launch(self, config.parse(subscript, cooperative=False))
+        return _launch(self, config.parse(subscript, cooperative=False))
 
     def __call__(self, *arguments: Any) -> None:
         raise TypeError(f"say how many threads to launch: {self.name}[grid, block](...)")
@@ -28,7 +32,7 @@ class Launchable(abc.ABC):
         return _Cooperative(self)
 
     @abc.abstractmethod
-    def _run_on_gpu(self, config: Config, arguments: Sequence[Any], device: int) -> None: ...
+    def _for_gpu(self, config: Config, device: int) -> Launcher: ...
 
     @abc.abstractmethod
     def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call: ...
@@ -39,17 +43,18 @@ class _Cooperative:
         self._kernel = kernel
 
     def __getitem__(self, subscript: Any) -> "Launch":
-        return Launch(self._kernel, config.parse(subscript, cooperative=True))
+        return _launch(self._kernel, config.parse(subscript, cooperative=True))
 
 
 class Launch:
     """A kernel with its grid and block chosen."""
 
-    __slots__ = ("config", "kernel")
+    __slots__ = ("_launchers", "config", "kernel")
 
     def __init__(self, kernel: Launchable, config: Config) -> None:
         self.kernel = kernel
         self.config = config
+        self._launchers: dict[tuple[int, Gpu | None], Launcher] = {}
 
     def __call__(self, *arguments: Any) -> None:
         """Run where the tensors are: on their GPU, or in the emulator."""
@@ -64,7 +69,11 @@ class Launch:
                 "arguments to the CPU: pass the tensor as one of them."
             )
         else:
-            self.kernel._run_on_gpu(self.config, arguments, device)
+            key = device, stand_in()
+            launcher = self._launchers.get(key)
+            if launcher is None:
+                launcher = self._launchers[key] = self.kernel._for_gpu(self.config, device)
+            launcher(arguments)
 
     def trace(self, *arguments: Any, faults: bool = True, record: bool = False) -> emulation.Trace:
         """Emulate this launch, collecting its faults and counts instead of raising."""
@@ -73,3 +82,7 @@ class Launch:
     def __repr__(self) -> str:
         grid, block, *_ = self.config
         return f"<{self.kernel.name}[{grid}, {block}]: call it with its arguments>"
+
+
+# A loop that writes kernel[grid, block](...) gets the same Launch each time, already checked.
+_launch = functools.lru_cache(maxsize=1024)(Launch)

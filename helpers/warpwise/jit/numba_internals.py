@@ -5,6 +5,7 @@ import functools
 import linecache
 import re
 import struct
+import traceback
 import types
 import warnings
 from collections.abc import Iterator, Sequence
@@ -149,10 +150,26 @@ def _short_errors() -> Iterator[None]:
             warnings.simplefilter("ignore", errors.NumbaPerformanceWarning)
             yield
     except _numba_errors() as error:
-        text = _ERROR_NOISE.sub("", str(error)).strip()
-        if 'File "' not in text and (place := getattr(error, "loc", None)):
-            text += "\n" + _ERROR_NOISE.sub("", place.strformat()).rstrip()
-        raise CompileError(text) from None
+        raise CompileError(_explained(error)) from None
+
+
+def _explained(error: Exception) -> str:
+    """Numba's reason and the learner's line, without the list of overloads that it tried."""
+    text = _ERROR_NOISE.sub("", str(error))
+    reason = re.split(r"There are \d+ candidate|During: |File \"", text)[0]
+    specifics = re.findall(r"specific error:\s+(?:\w+Error: )?(.*)", text)[:1]
+    lines = [line.strip() for line in [*reason.splitlines(), *specifics] if line.strip()]
+    # Many errors carry no location, but the instruction that Numba was working on does.
+    suspects = [
+        frame.f_locals.get(name)
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        for name in ("constraint", "inst")
+    ]
+    places = [place for each in (*suspects, error) if (place := getattr(each, "loc", None))]
+    for place in reversed(places):
+        if source := linecache.getline(place.filename, place.line or 0).strip():
+            return "\n".join([f"{display_name(place.filename)}({place.line}): {source}", *lines])
+    return text.split("During: ")[0].strip()
 
 
 @functools.cache

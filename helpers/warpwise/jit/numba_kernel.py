@@ -14,7 +14,7 @@ from torch import Tensor
 from warpwise.jit import emulation, ptx
 from warpwise.jit.arguments import CPU, check_device
 from warpwise.jit.config import MAX_THREADS, Config
-from warpwise.jit.launch import Launchable
+from warpwise.jit.launch import Launchable, Launcher
 from warpwise.jit.target import gpu_of
 
 if TYPE_CHECKING:
@@ -67,9 +67,12 @@ class NumbaKernel(Launchable):
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{self.name}: parameter '{name}' {error}") from None
 
-    def _run_on_gpu(self, config: Config, arguments: Sequence[Any], device: int) -> None:
-        self._check(arguments, device)
-        _numba().launch(self._kernel, config, arguments, device)
+    def _for_gpu(self, config: Config, device: int) -> Launcher:
+        def launch(arguments: Sequence[Any]) -> None:
+            self._check(arguments, device)
+            _numba().launch(self._kernel, config, arguments, device)
+
+        return launch
 
     def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call:
         self._check(arguments, CPU)

@@ -50,6 +50,8 @@ def build(source: Source, arch: str, names: Sequence[str] = (), *, debug: bool =
         # A real architecture, even for the emulator: only ptxas rejects what that GPU lacks.
         options = [f"-arch={arch}", "-lineinfo", "--ptxas-options=-v"]
     options += ["-std=c++17", *source.define_options]
+    if version() >= (12, 9):
+        options.append("--no-cache")  # a hit in the driver's own cache has no assembler report
     headers = [[path.name, text] for path, text in source.headers.items()]
     key = [version(), _own_headers(), source.name, source.text, headers, options, list(names)]
     stored = cached(key, lambda: _compile(source, options, names))

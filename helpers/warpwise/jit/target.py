@@ -16,6 +16,7 @@ Device = torch.device | str | int
 
 _OLDEST_CAPABILITY = (7, 5)
 _stand_in: contextvars.ContextVar[Gpu | None] = contextvars.ContextVar("stand_in", default=None)
+stand_in = _stand_in.get  # the model of the innermost `as_gpu`, if any
 
 
 def default_device() -> str:
@@ -56,8 +57,8 @@ def device_index(device: Device) -> int:
 
 def gpu_of(device: Device) -> Gpu:
     """The GPU whose features and limits apply to tensors on `device`."""
-    if (stand_in := _stand_in.get()) is not None:
-        return stand_in
+    if (model := stand_in()) is not None:
+        return model
     index = device_index(device)
     return _emulated_gpu() if index == CPU else real_gpu(index)
 
@@ -83,17 +84,22 @@ def _emulated_gpu() -> Gpu:
 
 @functools.cache
 def real_gpu(index: int) -> Gpu:
-    from cupy.cuda import Device as CupyDevice
+    from cuda.bindings.driver import CUdevice_attribute
+    from cupy.cuda import runtime
 
-    limits = CupyDevice(index).attributes
+    def attribute(name: str) -> int:
+        code = getattr(CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return runtime.deviceGetAttribute(int(code), index)
+
+    major, minor = torch.cuda.get_device_capability(index)
     return Gpu(
         name=torch.cuda.get_device_name(index),
-        capability=10 * limits["ComputeCapabilityMajor"] + limits["ComputeCapabilityMinor"],
-        multiprocessors=limits["MultiProcessorCount"],
-        shared_bytes_per_block=limits["MaxSharedMemoryPerBlockOptin"],
-        shared_bytes_per_multiprocessor=limits["MaxSharedMemoryPerMultiprocessor"],
-        threads_per_multiprocessor=limits["MaxThreadsPerMultiProcessor"],
-        blocks_per_multiprocessor=limits["MaxBlocksPerMultiprocessor"],
-        l2_bytes=limits["L2CacheSize"],
-        registers_per_multiprocessor=limits["MaxRegistersPerMultiprocessor"],
+        capability=10 * major + minor,
+        multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
+        shared_bytes_per_block=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        shared_bytes_per_multiprocessor=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        threads_per_multiprocessor=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        blocks_per_multiprocessor=attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        l2_bytes=attribute("L2_CACHE_SIZE"),
+        registers_per_multiprocessor=attribute("MAX_REGISTERS_PER_MULTIPROCESSOR"),
     )

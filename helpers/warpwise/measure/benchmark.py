@@ -1,0 +1,126 @@
+"""Times one case: our kernel and its peers, each verified first, by both clocks."""
+
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from warpwise.jit.timer import Timing, call_time, graph_time
+from warpwise.measure import ceilings
+from warpwise.measure.cases import Case
+from warpwise.measure.problems import OURS, Problem
+from warpwise.measure.tolerance import mismatches
+from warpwise.nn import FallbackWarning
+
+
+@dataclass(frozen=True)
+class Measurement:
+    gpu: Timing
+    call: Timing
+    first_call_seconds: float
+    peak_bytes: int  # allocated during one call, its result included
+    wrong_values: int  # outside the tolerance; a peer is timed even so
+    whole_job: bool  # a copy, or the convolution alone, is a yardstick and not a rival
+
+
+@dataclass
+class Result:
+    operator: str
+    precision: str
+    case: str
+    work: float = 0  # FLOPs, or else bytes: the fewest that the job needs
+    unit: str = ""  # "TFLOP/s" or "GB/s"
+    ceiling: float = 0  # in that unit, measured on this GPU
+    measured: dict[str, Measurement] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # contender -> why
+    nearby: list["Result"] = field(default_factory=list)  # ours alone, on other sizes
+
+    @property
+    def failed(self) -> bool:
+        ours = self.measured.get(OURS)
+        return bool(ours and ours.wrong_values) or any(each.failed for each in self.nearby)
+
+    @property
+    def rivals(self) -> list[str]:
+        return [name for name, each in self.measured.items() if name != OURS and each.whole_job]
+
+    def rate(self, name: str = OURS) -> float:
+        return self.work / (self.measured[name].gpu.median * 1e-6) / _UNITS[self.unit]
+
+    def speedup(self, over: str, clock: str = "gpu") -> float:
+        theirs, ours = (getattr(self.measured[name], clock) for name in (over, OURS))
+        return theirs.median / ours.median
+
+
+_UNITS = {"TFLOP/s": 1e12, "GB/s": 1e9}
+
+
+def mean_speedup(results: list[Result], over: str, clock: str) -> float:
+    """The geometric mean, over the cases that this peer ran."""
+    speedups = [result.speedup(over, clock) for result in results if over in result.rivals]
+    return statistics.geometric_mean(speedups)
+
+
+def run_case(case: Case, peers: Collection[str], nearby: int = 0) -> Result:
+    result = Result(case.operator.name, case.precision, case.label)
+    torch.manual_seed(0)
+    with (
+        torch.no_grad(),
+        torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")  # torch.compile's advice would break up the tables
+        warnings.simplefilter("error", FallbackWarning)
+        try:
+            _fill(result, case.problem(), peers)
+        except torch.OutOfMemoryError:
+            result.skipped[OURS] = "this GPU has too little memory for the case"
+    torch.cuda.empty_cache()
+    if case.operator.free_sizes:
+        result.nearby = [run_case(case.nearby(number), peers=()) for number in range(nearby)]
+    return result
+
+
+def _fill(result: Result, problem: Problem, peers: Collection[str]) -> None:
+    dtype = problem.inputs[0].dtype
+    expected = problem.reference(*(each.double() for each in problem.inputs))
+    if problem.flops:
+        result.work, result.unit = problem.flops, "TFLOP/s"
+        result.ceiling = ceilings.flops_per_second(dtype, problem.tf32) / _UNITS[result.unit]
+    else:
+        elements = expected.numel() + sum(each.numel() for each in problem.inputs)
+        result.work, result.unit = elements * dtype.itemsize, "GB/s"
+        result.ceiling = ceilings.bytes_per_second() / _UNITS[result.unit]
+    result.measured[OURS] = _measure(problem.contenders[OURS], problem, expected)
+    for name, prepare in problem.contenders.items():
+        if name in peers:
+            try:
+                wanted = None if name in problem.parts else expected
+                result.measured[name] = _measure(prepare, problem, wanted)
+            except Exception as error:  # each peer has its own ways of saying that it cannot run
+                result.skipped[name] = (str(error).strip() or repr(error)).splitlines()[0]
+
+
+def _measure(
+    prepare: Callable[[], Callable[..., Tensor]], problem: Problem, expected: Tensor | None
+) -> Measurement:
+    function = prepare()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    got = function(*problem.inputs)
+    torch.cuda.synchronize()
+    first_call = time.perf_counter() - start
+    wrong = 0 if expected is None else int(mismatches(got, expected, problem.tolerance).sum())
+    del got
+
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    function(*problem.inputs)
+    peak = torch.cuda.max_memory_allocated() - before
+    call = call_time(function, *problem.inputs)
+    gpu = graph_time(function, *problem.inputs)
+    return Measurement(gpu, call, first_call, peak, wrong, whole_job=expected is not None)
