@@ -173,10 +173,15 @@ def test_equal_numbers_of_different_kinds_are_told_apart(device):
     assert [multiply(x, a).signbit().any().item() for a in (0.0, -0.0)] == [False, True]
 
 
-def test_a_self_contained_function_is_traced_once(monkeypatch):
+def test_a_function_of_names_that_can_be_watched_is_traced_once(monkeypatch):
     traces, real_trace = [], fused.trace
     monkeypatch.setattr(fused, "trace", lambda *a, **k: traces.append(1) or real_trace(*a, **k))
-    fn = fuse(lambda x: F.relu(x * math.pi).to(torch.float16))
+    relu, scale = F.relu, 1.0
+
+    def helper(x):
+        return relu(x * math.pi * scale)
+
+    fn = fuse(lambda x: helper(x).to(torch.float16))
     for x in torch.randn(3, 8):
         assert_close(fn(x), F.relu(x.double() * math.pi))
     assert len(traces) == 1
@@ -194,6 +199,9 @@ def test_a_self_contained_function_is_traced_once(monkeypatch):
         "lambda x, table=table: x * table[0]",
         "lambda x: x * abs(-2)",
         "lambda x: x * math.e",
+        "lambda x: activation(x)",
+        "lambda x: reloaded(x)",
+        "lambda x: x * torch.rand(()).item()",
     ],
 )
 def test_changes_outside_the_function_are_seen(device, body):
@@ -201,14 +209,19 @@ def test_changes_outside_the_function_are_seen(device, body):
     settings = types.SimpleNamespace(number=2.0)
     scope = {"number": 2.0, "tensor": x + 1, "settings": settings, "table": [2.0], "math": math}
     scope["helper"] = eval("lambda x: x * number", scope)
+    scope |= {"torch": torch, "activation": F.relu, "reloaded": eval("lambda x: x + 1")}
     fn = eval(body, scope)
     fused_fn = fuse(fn)
     first = fused_fn(x)
 
     scope["number"] = settings.number = scope["table"][0] = 3.0
     scope.update(tensor=x + 2, abs=float, math=types.SimpleNamespace(e=3.0))
-    assert_close(fused_fn(x), fn(x.double()))
-    assert not torch.equal(fused_fn(x), first)
+    scope["activation"], scope["reloaded"].__code__ = F.silu, (lambda x: x + 2).__code__
+    torch.manual_seed(1)
+    second = fused_fn(x)
+    torch.manual_seed(1)
+    assert_close(second, fn(x.double()))
+    assert not torch.equal(second, first)
 
 
 def test_a_changed_closure_is_seen_without_a_new_kernel(device):
@@ -219,6 +232,18 @@ def test_a_changed_closure_is_seen_without_a_new_kernel(device):
     scale = 3.0
     assert fn(x)[0] == 3
     assert kernel_for.cache_info().currsize == kernels
+
+
+def test_a_function_that_counts_its_calls(device):
+    calls = 0
+
+    @fuse
+    def fn(x):
+        nonlocal calls
+        calls += 1
+        return x * calls
+
+    assert [fn(torch.ones((), device=device)).item() for _ in range(3)] == [1, 2, 3]
 
 
 def test_a_modules_parameters_are_current_and_get_gradients(device):

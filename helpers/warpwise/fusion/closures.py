@@ -1,15 +1,16 @@
 """Decides whether one trace of a function can stand for later calls.
 
-A function that reads a global, a closure or an object's attribute may compute something else
-next time. Watching all of that for changes is hard, and tracing again is cheap. So a trace is
-reused only when the bytecode shows that the function reads nothing that can change.
+A function that reads a global, a closure or an object may compute something else next time.
+Its bytecode shows what it reads. If those are only names for things that cannot change, such as
+numbers, it is enough to watch the names. Anything else is traced again on every call.
 """
 
 import dis
 import math
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from functools import partial
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -20,8 +21,10 @@ from warpwise.fusion.spellings import SPELLINGS
 
 IMMUTABLE = (bool, int, float, str, type(None), torch.dtype)
 
-_MODULES = (torch, torch.nn, F, math)
+_UNBOUND = object()
+_LIBRARIES = (torch, torch.nn, F, math)
 _BUILTINS = {"abs", "float", "int", "len", "max", "min", "pow", "range", "sum", "tuple"}
+# What a function may take from a library or a tensor. `torch.rand`, for one, is not here.
 _ATTRIBUTES = {
     *SPELLINGS,
     *(name + "_" for name in SPELLINGS),
@@ -31,31 +34,64 @@ _ATTRIBUTES = {
 }
 
 
-def fixed_globals(fn: Callable[..., Any]) -> dict[str, ModuleType | None] | None:
-    """The global names that fn reads, if they are all it reads and are all libraries.
+class Watch(NamedTuple):
+    read: Callable[[], Any]
+    value: Any  # a trace holds for as long as read() gives this very object
 
-    The caller must still check that each name keeps its value, where None means a builtin that
-    no global hides. Any other function gives None.
-    """
-    if not isinstance(fn, FunctionType) or fn.__closure__:
-        return None
-    defaults = [*(fn.__defaults__ or ()), *(fn.__kwdefaults__ or {}).values()]
-    if not all(type(value) in IMMUTABLE for value in defaults):
-        return None
-    found = {}
-    for instruction in _instructions(fn.__code__):
-        name = instruction.argval
+
+def watches_for(fn: Callable[..., Any]) -> list[Watch] | None:
+    """All that fn and its helpers read besides their arguments, or None if that is unknowable."""
+    watches: list[Watch] = []
+    return watches if _can_watch(fn, watches, set()) else None
+
+
+def _can_watch(value: Any, watches: list[Watch], seen: set[FunctionType]) -> bool:
+    if type(value) in IMMUTABLE or _is_from_a_library(value):
+        return True
+    if not isinstance(value, FunctionType) or vars(value):
+        return False
+    if value in seen:
+        return True
+    seen.add(value)
+
+    def watch(read: Callable[[], Any]) -> Any:
+        watches.append(Watch(read, read()))
+        return watches[-1].value
+
+    code = watch(partial(getattr, value, "__code__"))  # a notebook's %autoreload replaces it
+    reads = [*(watch(partial(getattr, value, "__defaults__")) or ())]
+    keywords = value.__kwdefaults__ or {}
+    reads += [watch(partial(keywords.get, name)) for name in keywords]
+    reads += [watch(partial(_contents, cell)) for cell in value.__closure__ or ()]
+    global_names = set()
+    for instruction in _instructions(code):
         if instruction.opname == "LOAD_GLOBAL":
-            found[name] = fn.__globals__.get(name)
-            is_builtin = name in _BUILTINS and name not in fn.__globals__
-            if not is_builtin and not any(found[name] is module for module in _MODULES):
-                return None
+            global_names.add(instruction.argval)
         elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            if name not in _ATTRIBUTES:
-                return None
+            if instruction.argval not in _ATTRIBUTES:
+                return False
         elif instruction.opcode in dis.hasname:  # an import, or a store to a global or attribute
-            return None
-    return found
+            return False
+    for name in global_names:
+        found = watch(partial(value.__globals__.get, name, _UNBOUND))
+        if not (found is _UNBOUND and name in _BUILTINS):
+            reads.append(found)
+    return all(_can_watch(each, watches, seen) for each in reads)
+
+
+def _is_from_a_library(value: Any) -> bool:
+    name = value.__name__ if isinstance(value, FunctionType | BuiltinFunctionType) else ""
+    return any(
+        value is library or (name in _ATTRIBUTES and vars(library).get(name) is value)
+        for library in _LIBRARIES
+    )
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the enclosing function has not assigned it yet
+        return _UNBOUND
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.fusion.closures import IMMUTABLE, fixed_globals
+from warpwise.fusion.closures import IMMUTABLE, watches_for
 from warpwise.fusion.graph import FusionError, Graph, Number
 from warpwise.fusion.layout import PACK_BYTES
 from warpwise.fusion.plan import Plan
@@ -75,15 +75,15 @@ class Fused:
         )
 
     def _inspect(self) -> None:
-        self._globals = fixed_globals(self._fn)
+        self._watches = watches_for(self._fn)
         self._calls.clear()
 
     def _describe(self, args: Any, kwargs: Any) -> tuple[list[Tensor], Hashable | None]:
         """The tensor arguments, and a key for all that a trace depends on, if there can be one."""
-        if self._globals is None:
+        if self._watches is None:
             return [], None
-        for name, module in self._globals.items():
-            if self._fn.__globals__.get(name) is not module:
+        for read, value in self._watches:
+            if read() is not value:
                 self._inspect()
                 return [], None
         tensors = []
@@ -100,9 +100,9 @@ class Fused:
 
     def _prepare(self, args: Any, kwargs: Any) -> tuple[_Call, list[Tensor]]:
         arguments, key = self._describe(args, kwargs)
-        # A number goes into the source only where nothing could change it.
-        numbers_given = any(type(value) in (int, float) for value in (*args, *kwargs.values()))
-        constants = key is not None and not numbers_given
+        # Numbers go into the source only where none can vary, or each value would need a compile.
+        given = [*args, *kwargs.values(), *(watch.value for watch in self._watches or ())]
+        constants = key is not None and not any(type(value) in (int, float) for value in given)
         graph, found, scalars, returns = trace(self._fn, args, kwargs, constants=constants)
         tensors = _on_one_device(graph, found)
 

@@ -16,7 +16,7 @@ from warpwise.fusion.layout import View, choose_layout
 from warpwise.fusion.operations import evaluate
 from warpwise.fusion.passes import group_into_kernels, simplify
 
-THREADS = 256
+THREADS = 128
 
 
 class Plan:
