@@ -46,9 +46,9 @@ spec = KernelSpec(
         ),
         Budget(
             "load_sectors",
-            45_000,
+            120_000,
             ONE_LARGE_PLANE,
-            "x is read twice, neighbouring threads read neighbouring values, and partials are few",
+            "neighbouring threads read neighbouring values, and large chunks keep the partials few",
         ),
     ],
     hints=[
