@@ -1,0 +1,182 @@
+"""Convolutions fused with the instance norm, the ReLU and the residual that follow them.
+
+The modules hold ordinary PyTorch layers. Those own the parameters, and are the fallback.
+"""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from warpwise import ops
+from warpwise.nn.fallback import FusedModule
+from warpwise.nn.layers import check_layers, parameters_of, with_padding
+
+Size = int | tuple[int, int]
+Pad = nn.ReflectionPad2d | nn.ZeroPad2d
+
+
+class FusedConvInstanceNormReLU(FusedModule):
+    """`relu(norm(conv(x)))`. The state dict's keys begin with `conv.` and `norm.`.
+
+    The arguments are `nn.Conv2d`'s, then `nn.InstanceNorm2d`'s `eps` and `affine`. With
+    `relu=False` the module ends at the norm.
+    """
+
+    conv: nn.Conv2d
+    norm: nn.InstanceNorm2d
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size | str = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: Any = "zeros",
+        *,
+        eps: float = 1e-5,
+        affine: bool = True,
+        relu: bool = True,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        geometry = in_channels, out_channels, kernel_size, stride, padding, dilation, groups
+        self.conv = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
+        self.norm = nn.InstanceNorm2d(out_channels, eps, affine=affine, device=device, dtype=dtype)
+        self.relu = relu
+
+    @classmethod
+    def from_layers(
+        cls, conv: nn.Conv2d, norm: nn.InstanceNorm2d, *, pad: Pad | None = None, relu: bool = True
+    ) -> Self:
+        """Fuses existing layers, and shares their parameters. `pad` is a layer before `conv`."""
+        check_layers("conv", conv, "norm", norm)
+        module = cls(1, 1, 1, relu=relu, device="meta")
+        module.conv, module.norm = with_padding(conv, pad), norm
+        module.training = norm.training
+        return module
+
+    def extra_repr(self) -> str:
+        return f"relu={self.relu}"
+
+    def _with_kernels(self, x: Tensor) -> Tensor:
+        layers = self._modules  # `self.conv` takes ten times as long, which shows on small images
+        return _fused(layers["conv"], layers["norm"], x, self.relu)
+
+    def _with_pytorch(self, x: Tensor) -> Tensor:
+        y = self.norm(self.conv(x))
+        return y.relu() if self.relu else y
+
+
+class ResidualBlock(FusedModule):
+    """`x + norm2(conv2(relu(norm1(conv1(x)))))`, then a ReLU if `final_relu`.
+
+    Both convolutions keep the image's size and channels. The state dict's keys begin with `conv1.`,
+    `norm1.`, `conv2.` and `norm2.`.
+    """
+
+    conv1: nn.Conv2d
+    norm1: nn.InstanceNorm2d
+    conv2: nn.Conv2d
+    norm2: nn.InstanceNorm2d
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Size = 3,
+        *,
+        dilation: Size = 1,
+        bias: bool = True,
+        padding_mode: Any = "zeros",
+        eps: float = 1e-5,
+        affine: bool = True,
+        final_relu: bool = False,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        geometry = channels, channels, kernel_size, 1, "same", dilation, 1
+        self.conv1 = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
+        self.norm1 = nn.InstanceNorm2d(channels, eps, affine=affine, device=device, dtype=dtype)
+        self.conv2 = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
+        self.norm2 = nn.InstanceNorm2d(channels, eps, affine=affine, device=device, dtype=dtype)
+        self.final_relu = final_relu
+
+    @classmethod
+    def from_layers(
+        cls,
+        conv1: nn.Conv2d,
+        norm1: nn.InstanceNorm2d,
+        conv2: nn.Conv2d,
+        norm2: nn.InstanceNorm2d,
+        *,
+        pad: Pad | None = None,
+        final_relu: bool = False,
+    ) -> Self:
+        """Fuses existing layers, and shares their parameters. `pad` is a layer before each conv."""
+        check_layers("conv1", conv1, "norm1", norm1)
+        check_layers("conv2", conv2, "norm2", norm2)
+        if (conv2.in_channels, conv2.out_channels) != (conv1.out_channels, conv1.in_channels):
+            raise ValueError(
+                f"conv2 must take conv1's {conv1.out_channels} channels back to "
+                f"{conv1.in_channels}, not {conv2.in_channels} to {conv2.out_channels}"
+            )
+        block = cls(1, final_relu=final_relu, device="meta")
+        block.conv1, block.norm1 = with_padding(conv1, pad), norm1
+        block.conv2, block.norm2 = with_padding(conv2, pad), norm2
+        block.training = norm1.training
+        return block
+
+    def extra_repr(self) -> str:
+        return f"final_relu={self.final_relu}"
+
+    def _with_kernels(self, x: Tensor) -> Tensor:
+        layers = self._modules
+        hidden = _fused(layers["conv1"], layers["norm1"], x, relu=True)
+        if hidden.dtype == x.dtype:
+            return _fused(layers["conv2"], layers["norm2"], hidden, self.final_relu, residual=x)
+        # Autocast narrowed the convolutions. As in PyTorch, x keeps its precision through the sum.
+        y = x + _fused(layers["conv2"], layers["norm2"], hidden, relu=False)
+        return y.relu() if self.final_relu else y
+
+    def _with_pytorch(self, x: Tensor) -> Tensor:
+        y = x + self.norm2(self.conv2(self.norm1(self.conv1(x)).relu()))
+        return y.relu() if self.final_relu else y
+
+
+def _fused(conv: Any, norm: Any, x: Tensor, relu: bool, residual: Tensor | None = None) -> Tensor:
+    if x.ndim == 3:  # one image, without a batch dimension
+        return _fused(conv, norm, x[None], relu, None if residual is None else residual[None])[0]
+    weight, bias = parameters_of(conv)
+    gamma, beta = parameters_of(norm)
+    device_type = "cuda" if x.is_cuda else "cpu"
+    if torch.is_autocast_enabled(device_type) and torch.float64 not in (x.dtype, weight.dtype):
+        dtype = torch.get_autocast_dtype(device_type)
+        x, weight, bias = x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
+
+    operator: Any = ops.conv_instance_norm
+    vectors: tuple[Tensor | None, ...] = gamma, beta
+    if norm.track_running_stats:
+        if norm.training:
+            raise ValueError("the fused kernels do not update running statistics")
+        # With stored statistics, an instance norm and a batch norm are the same function.
+        operator, vectors = ops.conv_batch_norm, (norm.running_mean, norm.running_var, gamma, beta)
+    return operator(
+        x,
+        weight,
+        bias,
+        *vectors,
+        stride=conv.stride,
+        padding=conv.padding,
+        dilation=conv.dilation,
+        groups=conv.groups,
+        padding_mode=conv.padding_mode,
+        relu=relu,
+        residual=residual,
+        eps=norm.eps,
+    )

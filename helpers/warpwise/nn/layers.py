@@ -1,0 +1,65 @@
+"""Reads the PyTorch layers that a fused module stands in for."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from warpwise.nn.norm import FusedInstanceNorm2d
+
+
+def check_layers(conv_name: str, conv: nn.Conv2d, norm_name: str, norm: nn.InstanceNorm2d) -> None:
+    _check_kind(conv_name, conv, nn.Conv2d)
+    if not isinstance(norm, FusedInstanceNorm2d):
+        _check_kind(norm_name, norm, nn.InstanceNorm2d)
+    if (norm.affine or norm.track_running_stats) and norm.num_features != conv.out_channels:
+        raise ValueError(
+            f"{norm_name} has {norm.num_features} features, "
+            f"but {conv_name} gives {conv.out_channels} channels"
+        )
+
+
+def _check_kind(name: str, layer: object, kind: type[nn.Module]) -> None:
+    if not isinstance(layer, kind):
+        raise TypeError(f"{name} must be an nn.{kind.__name__}, not {type(layer).__name__}")
+    if type(layer).forward is not kind.forward:
+        raise TypeError(f"{name} has a forward method of its own, which fusing would skip")
+
+
+def with_padding(conv: nn.Conv2d, pad: nn.ReflectionPad2d | nn.ZeroPad2d | None) -> nn.Conv2d:
+    """A convolution that does `pad`'s work too, with the very same parameters as `conv`."""
+    if pad is None:
+        return conv
+    if not isinstance(pad, nn.ReflectionPad2d | nn.ZeroPad2d):
+        raise TypeError(
+            f"pad must be an nn.ReflectionPad2d or an nn.ZeroPad2d, not {type(pad).__name__}"
+        )
+    left, right, top, bottom = pad.padding
+    if left != right or top != bottom or min(left, top) < 0:
+        raise ValueError(f"pad must add the same, 0 or more, on opposite sides, not {pad.padding}")
+    if conv.padding not in ((0, 0), "valid"):
+        raise ValueError(f"pad was given, but the convolution has padding={conv.padding} already")
+    if "weight" not in conv._parameters or conv._forward_hooks or conv._forward_pre_hooks:
+        raise ValueError("pad cannot be merged into a convolution with hooks or a parametrization")
+
+    mode: Any = "reflect" if isinstance(pad, nn.ReflectionPad2d) else "zeros"
+    sizes: tuple[Any, Any, Any, Any] = conv.kernel_size, conv.stride, (top, left), conv.dilation
+    padded = nn.Conv2d(
+        conv.in_channels, conv.out_channels, *sizes, conv.groups, padding_mode=mode, device="meta"
+    )
+    padded.weight, padded.bias = conv.weight, conv.bias
+    return padded.train(conv.training)
+
+
+def parameters_of(layer: Any) -> tuple[Any, Tensor | None]:
+    """The weight and bias of a layer that is about to be computed without being called."""
+    if (
+        layer._forward_hooks
+        or layer._forward_pre_hooks
+        or layer._backward_hooks
+        or layer._backward_pre_hooks
+    ):
+        raise ValueError(f"its {type(layer).__name__} has hooks, which fusing would skip")
+    try:
+        return layer._parameters["weight"], layer._parameters["bias"]  # the quick way
+    except KeyError:  # a parametrization computes one of them
+        return layer.weight, layer.bias

@@ -1,0 +1,192 @@
+// C = A * B in ordinary float32 arithmetic, for A [m, k] and B [k, n] of any size.
+//
+// A multiprocessor can do far more multiply-adds than loads, so each value that is loaded must be
+// used many times. Tiles within tiles see to that:
+//
+//   a block    owns TILE_M x TILE_N of C, and brings A and B to shared memory, TILE_K at a time
+//   a thread   owns THREAD_M x THREAD_N of that tile, as sums in registers
+//
+// For each k, a thread reads THREAD_M values of A and THREAD_N of B from shared memory, and
+// multiplies every pair: with 8 x 8, that is 64 multiply-adds for four 16-byte loads.
+//
+// Launch one block of THREADS for each tile of each C, with sizeof(Stage[2]) of shared memory.
+
+#include "common/vector.cuh"
+#include "problem.cuh"
+#include "reader.cuh"
+
+#ifndef ELEMENT
+#define ELEMENT float
+#define A_TRANSPOSED false
+#define B_TRANSPOSED false
+#define TILE_M 128
+#define TILE_N 128
+#define TILE_K 8
+#define WARP_M 64
+#define WARP_N 64
+#define MIN_BLOCKS 2
+#endif
+
+using T = ELEMENT;
+
+// A warp's lanes form a 4 x 8 grid, and each takes a *quad* of 4 neighbouring rows and a quad of 4
+// neighbouring columns. That covers 16 x 32 of C, and repeats to fill the warp's WARP_M x WARP_N.
+// So lanes read neighbouring quads or the very same one, and no read has a bank conflict.
+constexpr int QUAD = 4;
+constexpr int LANES_M = 4, LANES_N = 8;
+constexpr int THREAD_M = WARP_M / LANES_M, THREAD_N = WARP_N / LANES_N;
+constexpr int WARPS_N = TILE_N / WARP_N;
+constexpr int THREADS = 32 * (TILE_M / WARP_M) * WARPS_N;
+
+// One step's tiles. Both are indexed by k first, however A and B are stored, so that a quad is one
+// load. The padding moves each k four banks on, which spreads out the stores that transpose.
+struct alignas(16) Stage {
+    float a[TILE_K][TILE_M + QUAD];
+    float b[TILE_K][TILE_N + QUAD];
+};
+
+// Carries an operand's tiles from global to shared memory, by way of registers. A load holds a
+// thread up only when its value is needed, so the work between `fetch` and `deliver` hides the
+// wait.
+template <int TILE_SIDE, bool K_IN_ROWS>
+struct Courier {
+    using TileReader = Reader<T, QUAD, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;
+    TileReader reader;
+    Pack<T, QUAD> packs[TileReader::PASSES];
+
+    __device__ void fetch() {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) packs[pass] = reader.load(pass);
+        reader.next_tile();
+    }
+
+    __device__ void deliver(float (&tile)[TILE_K][TILE_SIDE + QUAD]) const {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) {
+            const unsigned row = reader.row(pass), column = reader.column(pass);
+            Pack<float, QUAD> quad;
+#pragma unroll
+            for (int i = 0; i < QUAD; ++i) quad.values[i] = to_float(packs[pass].values[i]);
+
+            if constexpr (K_IN_ROWS) {
+#pragma unroll
+                for (int i = 0; i < QUAD; ++i) tile[column + i][row] = quad.values[i];
+            } else {
+                store_pack(&tile[row][column], quad);
+            }
+        }
+    }
+};
+
+// What a thread needs for one k: its part of a column of A, and of a row of B.
+struct Factors {
+    float a[THREAD_M];
+    float b[THREAD_N];
+};
+
+// Reads a thread's quads, which lie LANES quads apart.
+template <int LANES, int COUNT>
+__device__ __forceinline__ void read_quads(float (&values)[COUNT], const float* first) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i += QUAD) {
+        const Pack<float, QUAD> quad = load_pack<QUAD>(first + i * LANES);
+#pragma unroll
+        for (int j = 0; j < QUAD; ++j) values[i + j] = quad.values[j];
+    }
+}
+
+__device__ __forceinline__ Factors read_factors(const Stage& stage, int k, int row, int column) {
+    Factors factors;
+    read_quads<LANES_M>(factors.a, &stage.a[k][row]);
+    read_quads<LANES_N>(factors.b, &stage.b[k][column]);
+    return factors;
+}
+
+// Fully unrolled, so that every index is a constant and the sums can stay in registers.
+__device__ __forceinline__ void add_products(float (&sums)[THREAD_M][THREAD_N],
+                                             const Factors& factors) {
+#pragma unroll
+    for (int i = 0; i < THREAD_M; ++i) {
+#pragma unroll
+        for (int j = 0; j < THREAD_N; ++j) sums[i][j] += factors.a[i] * factors.b[j];
+    }
+}
+
+// Stores the sums of the thread whose first element is c[first_row][first_column].
+__device__ __forceinline__ void store_sums(const float (&sums)[THREAD_M][THREAD_N], T* c, int m,
+                                           int n, int first_row, int first_column) {
+#pragma unroll
+    for (int i = 0; i < THREAD_M; ++i) {
+        const int64_t row = first_row + i / QUAD * QUAD * LANES_M + i % QUAD;
+#pragma unroll
+        for (int j = 0; j < THREAD_N; j += QUAD) {
+            const int column = first_column + j * LANES_N;
+            if (row >= m || column >= n) continue;
+
+            Pack<T, QUAD> quad;
+#pragma unroll
+            for (int e = 0; e < QUAD; ++e) quad.values[e] = from_float<T>(sums[i][j + e]);
+            T* target = c + row * n + column;
+            if (n % QUAD == 0) {
+                store_pack(target, quad);
+            } else {  // the quad may be misaligned, or hang over the edge
+#pragma unroll
+                for (int e = 0; e < QUAD; ++e) {
+                    if (column + e < n) target[e] = quad.values[e];
+                }
+            }
+        }
+    }
+}
+
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply_in_register_tiles(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c,
+                               Problem problem) {
+    extern __shared__ Stage stages[];  // two: one is read while the other is filled
+
+    const auto [a_strides, b_strides, inner_count, m, n, k] = problem;
+    const Place place = place_of_block<TILE_M, TILE_N>(problem);
+    a += matrix_offset(a_strides, place.matrix, inner_count);
+    b += matrix_offset(b_strides, place.matrix, inner_count);
+    c += int64_t{place.matrix} * m * n;
+    Courier<TILE_M, !A_TRANSPOSED> a_courier{{a, a_strides.row, place.row, m, k}};
+    Courier<TILE_N, B_TRANSPOSED> b_courier{{b, b_strides.row, place.column, n, k}};
+
+    // This thread's first element within the block's tile.
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const int row = warp / WARPS_N * WARP_M + lane / LANES_N * QUAD;
+    const int column = warp % WARPS_N * WARP_N + lane % LANES_N * QUAD;
+
+    a_courier.fetch();
+    b_courier.fetch();
+    a_courier.deliver(stages[0].a);
+    b_courier.deliver(stages[0].b);
+    __syncthreads();  // the first tiles are complete before anyone reads them
+
+    float sums[THREAD_M][THREAD_N] = {};
+    Factors factors = read_factors(stages[0], 0, row, column);
+    for (int step = 0; step < divide_up(k, TILE_K); ++step) {
+        const Stage& current = stages[step % 2];
+        Stage& next = stages[1 - step % 2];
+        a_courier.fetch();
+        b_courier.fetch();
+
+        // Shared memory takes time to answer too, so the factors are read one k ahead.
+#pragma unroll
+        for (int ahead = 1; ahead < TILE_K; ++ahead) {
+            const Factors coming = read_factors(current, ahead, row, column);
+            add_products(sums, factors);
+            factors = coming;
+        }
+
+        a_courier.deliver(next.a);
+        b_courier.deliver(next.b);
+        // One barrier does two jobs: `next` is complete before anyone reads it, and everyone has
+        // finished reading `current` before the following step overwrites it.
+        __syncthreads();
+        const Factors coming = read_factors(next, 0, row, column);
+        add_products(sums, factors);
+        factors = coming;
+    }
+    store_sums(sums, c, m, n, place.row + row, place.column + column);
+}

@@ -1,0 +1,244 @@
+// C = A * B on tensor cores, for A [m, k] and B [k, n] of any size, in fp16 or bf16 with fp32 sums.
+//
+//   a block    owns TILE_M x TILE_N of C, and brings A and B to shared memory, TILE_K at a time
+//   a warp     owns WARP_M x WARP_N of that tile, as sums in its lanes' registers
+//   one mma    adds a 16 x 16 piece of A times a 16 x 8 piece of B to 16 x 8 of those sums
+//
+// Tensor cores are so fast that the work lies in feeding them. Both levels of memory run ahead:
+// while a warp multiplies one *slice* of 16 along k, it reads the next from shared memory, and the
+// tiles of the next STAGES - 1 steps are on their way from global memory.
+//
+// Launch one block of THREADS for each tile of each C, with sizeof(Shared) of shared memory.
+
+#include "common/async_copy.cuh"
+#include "common/mma.cuh"
+#include "problem.cuh"
+#include "reader.cuh"
+#include "swizzled_tile.cuh"
+
+#ifndef ELEMENT
+#define ELEMENT __half
+#define A_TRANSPOSED false
+#define B_TRANSPOSED false
+#define TILE_M 128
+#define TILE_N 128
+#define TILE_K 32
+#define WARP_M 64
+#define WARP_N 64
+#define STAGES 2
+#define MIN_BLOCKS 2
+#endif
+
+using T = ELEMENT;
+
+constexpr int WARPS_N = TILE_N / WARP_N;
+constexpr int THREADS = 32 * (TILE_M / WARP_M) * WARPS_N;
+constexpr int SLICES = TILE_K / 16;
+
+// One operand's way from global memory, through shared memory, to the registers that mma reads.
+// A tile keeps the layout that it has in global memory, because ldmatrix can transpose for free.
+template <int TILE_SIDE, bool K_IN_ROWS>
+struct Feed {
+    using TileReader = Reader<T, PACK, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;
+    using Tile = SwizzledTile<T, TileReader::ROWS, TileReader::COLUMNS>;
+    TileReader reader;
+
+#if __CUDA_ARCH__ >= 800
+    // cp.async goes straight to shared memory, in the background.
+    __device__ void start_copy(Tile& tile) {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) {
+            T* target = tile.at(reader.row(pass), reader.column(pass));
+            copy_16_async(target, reader.address(pass), reader.inside(pass));
+        }
+        reader.next_tile();
+    }
+
+    __device__ void finish_copy(Tile&) {}
+#else
+    // A T4 has no cp.async. Its loads go to registers, and are stored after the step's arithmetic.
+    uint4 packs[TileReader::PASSES];
+
+    __device__ void start_copy(Tile&) {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass)
+            packs[pass] = reader.template load<uint4>(pass);
+        reader.next_tile();
+    }
+
+    __device__ void finish_copy(Tile& tile) {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) {
+            *reinterpret_cast<uint4*>(tile.at(reader.row(pass), reader.column(pass))) = packs[pass];
+        }
+    }
+#endif
+
+    // Reads four 8 x 8 squares. Each group of eight lanes names the corner of one of them.
+    __device__ static void read_squares(unsigned (&squares)[4], Tile& tile, unsigned side,
+                                        unsigned k) {
+        const unsigned row_in_square = threadIdx.x % 8;
+        if constexpr (K_IN_ROWS) {
+            ldmatrix_x4(squares, tile.at(side + row_in_square, k));
+        } else {
+            ldmatrix_x4_trans(squares, tile.at(k + row_in_square, side));
+        }
+    }
+};
+
+using FeedA = Feed<TILE_M, !A_TRANSPOSED>;
+using FeedB = Feed<TILE_N, B_TRANSPOSED>;
+using TileC = SwizzledTile<T, TILE_M, TILE_N>;
+
+struct Stage {
+    FeedA::Tile a;
+    FeedB::Tile b;
+};
+
+union Shared {
+    Stage stages[STAGES];  // a ring: step s uses stage s % STAGES
+    TileC c;               // after the last step
+};
+
+// A lane's part of one slice of the warp's A and B. common/mma.cuh says which values those are.
+struct Fragments {
+    unsigned a[WARP_M / 16][4];
+    unsigned b[WARP_N / 16][4];  // each holds two of mma's 16 x 8 pieces
+};
+
+// `row` and `column` are the warp's first within the block's tile.
+__device__ __forceinline__ Fragments read_fragments(Stage& stage, int slice, unsigned row,
+                                                    unsigned column) {
+    // mma wants A's squares in the order down, then along k; and B's along k, then across.
+    const unsigned square = threadIdx.x % 32 / 8;
+    const unsigned first = square % 2 * 8, second = square / 2 * 8;
+    Fragments fragments;
+#pragma unroll
+    for (int i = 0; i < WARP_M / 16; ++i) {
+        FeedA::read_squares(fragments.a[i], stage.a, row + 16 * i + first, 16 * slice + second);
+    }
+#pragma unroll
+    for (int j = 0; j < WARP_N / 16; ++j) {
+        FeedB::read_squares(fragments.b[j], stage.b, column + 16 * j + second, 16 * slice + first);
+    }
+    return fragments;
+}
+
+using Sums = float[WARP_M / 16][WARP_N / 8][4];
+
+__device__ __forceinline__ void add_products(Sums& sums, const Fragments& fragments) {
+#pragma unroll
+    for (int i = 0; i < WARP_M / 16; ++i) {
+#pragma unroll
+        for (int j = 0; j < WARP_N / 16; ++j) {
+            const auto& b = fragments.b[j];
+            mma_m16n8k16<T>(sums[i][2 * j], fragments.a[i], b[0], b[1]);
+            mma_m16n8k16<T>(sums[i][2 * j + 1], fragments.a[i], b[2], b[3]);
+        }
+    }
+}
+
+// A lane holds pairs of sums from many rows. Stored from there, they would fill half of each sector
+// that they touch. So the block first puts its tile together in shared memory.
+__device__ __forceinline__ void assemble(TileC& tile, const Sums& sums, unsigned row,
+                                         unsigned column) {
+    const unsigned lane = threadIdx.x % 32;
+#pragma unroll
+    for (int i = 0; i < WARP_M / 16; ++i) {
+#pragma unroll
+        for (int j = 0; j < WARP_N / 8; ++j) {
+#pragma unroll
+            for (int half = 0; half < 2; ++half) {
+                T* pair =
+                    tile.at(row + 16 * i + 8 * half + lane / 4, column + 8 * j + lane % 4 * 2);
+                *reinterpret_cast<unsigned*>(pair) =
+                    pack_pair<T>(sums[i][j][2 * half], sums[i][j][2 * half + 1]);
+            }
+        }
+    }
+}
+
+// Copies the tile to C, neighbouring threads taking neighbouring packs of WIDTH values.
+template <int WIDTH>
+__device__ __forceinline__ void store_tile(TileC& tile, T* c, int m, int n, Place place) {
+    c += int64_t{place.row} * n + place.column;
+#pragma unroll 8
+    for (int pass = 0; pass < TILE_M * TILE_N / WIDTH / THREADS; ++pass) {
+        const unsigned index = (pass * THREADS + threadIdx.x) * WIDTH;
+        const int row = index / TILE_N, column = index % TILE_N;
+        const Pack<T, WIDTH> pack = load_pack<WIDTH>(tile.at(row, column));
+        if (row < m - place.row && column < n - place.column) {
+            store_pack(c + int64_t{row} * n + column, pack);
+        }
+    }
+}
+
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
+    multiply_on_tensor_cores(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c,
+                             Problem problem) {
+    extern __shared__ Shared shared[];
+    Stage* stages = shared->stages;
+
+    const auto [a_strides, b_strides, inner_count, m, n, k] = problem;
+    const Place place = place_of_block<TILE_M, TILE_N>(problem);
+    a += matrix_offset(a_strides, place.matrix, inner_count);
+    b += matrix_offset(b_strides, place.matrix, inner_count);
+    c += int64_t{place.matrix} * m * n;
+    FeedA a_feed{{a, a_strides.row, place.row, m, k}};
+    FeedB b_feed{{b, b_strides.row, place.column, n, k}};
+
+    // This warp's first element within the block's tile.
+    const unsigned warp = threadIdx.x / 32;
+    const unsigned row = warp / WARPS_N * WARP_M, column = warp % WARPS_N * WARP_N;
+
+    // Fill all stages but one. Tiles past the end of k are zeros, and cost no read.
+    for (int stage = 0; stage < STAGES - 1; ++stage) {
+        a_feed.start_copy(stages[stage].a);
+        b_feed.start_copy(stages[stage].b);
+        a_feed.finish_copy(stages[stage].a);
+        b_feed.finish_copy(stages[stage].b);
+        commit_copies();
+    }
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();  // everyone's part of the first stage has landed
+
+    Sums sums = {};
+    Fragments fragments = read_fragments(stages[0], 0, row, column);
+    int current = 0, vacant = STAGES - 1;
+    for (int step = 0; step < divide_up(k, TILE_K); ++step) {
+        a_feed.start_copy(stages[vacant].a);
+        b_feed.start_copy(stages[vacant].b);
+
+#pragma unroll
+        for (int ahead = 1; ahead < SLICES; ++ahead) {
+            const Fragments coming = read_fragments(stages[current], ahead, row, column);
+            add_products(sums, fragments);
+            fragments = coming;
+        }
+
+        a_feed.finish_copy(stages[vacant].a);
+        b_feed.finish_copy(stages[vacant].b);
+        commit_copies();
+        wait_for_copies<STAGES - 2>();
+        // One barrier does two jobs: everyone's part of the next stage has landed, and everyone has
+        // finished reading the current one, which the following step overwrites.
+        __syncthreads();
+        vacant = current;
+        current = current + 1 == STAGES ? 0 : current + 1;
+
+        const Fragments coming = read_fragments(stages[current], 0, row, column);
+        add_products(sums, fragments);
+        fragments = coming;
+    }
+
+    wait_for_copies<0>();
+    __syncthreads();  // nothing reads or fills the stages any more, so C's tile can take their
+                      // place
+    assemble(shared->c, sums, row, column);
+    __syncthreads();  // the tile is complete before threads read what other warps wrote
+    if (n % PACK == 0) {
+        store_tile<PACK>(shared->c, c, m, n, place);
+    } else {
+        store_tile<1>(shared->c, c, m, n, place);
+    }
+}
