@@ -88,7 +88,7 @@ class Fused:
                 return [], None
         tensors = []
         key: list[Hashable] = [torch.get_default_dtype(), *kwargs]
-        for value in (*args, *kwargs.values()):
+        for value in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(value, Tensor) and value.layout is torch.strided:
                 tensors.append(value)
                 key.append(_layout(value))

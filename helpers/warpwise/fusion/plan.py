@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ THREADS = 128
 
 
 class Plan:
-    """Its methods take the graph's tensors in order, then its scalars. It keeps none of them."""
+    """`with_kernels` and `with_pytorch` take the graph's tensors in order, then its scalars."""
 
     def __init__(self, traced: Graph, tensors: Sequence[Tensor]) -> None:
         inputs = [node.name for node in traced.inputs]
@@ -34,11 +35,10 @@ class Plan:
         for name in self.graph.outputs:
             self._order.append(next(place for place in made if made[place] == name))
             del made[self._order[-1]]
+        self.with_kernels = self.steps[0].run if len(self.steps) == 1 else self._run_each
 
-    def with_kernels(self, *values: Tensor | Number) -> tuple[Tensor, ...]:
-        if len(self.steps) == 1:
-            return self.steps[0].run(values)
-        made = [output for step in self.steps for output in step.run(values)]
+    def _run_each(self, *values: Tensor | Number) -> tuple[Tensor, ...]:
+        made = [output for step in self.steps for output in step.run(*values)]
         return tuple(made[place] for place in self._order)
 
     def with_pytorch(self, *values: Tensor | Number) -> tuple[Tensor, ...]:
@@ -52,31 +52,40 @@ class Step:
         layout = choose_layout(kernel, tensors)
         self.graph = kernel
         self.source = generate(kernel, layout)
-        self._shape, self._strides = layout.shape, layout.strides
-        self._dtypes = [kernel.node(name).dtype for name in kernel.outputs]
-        self._device = next(iter(tensors.values())).device
-        self._inputs = [names.index(node.name) for node in kernel.inputs]
-        self._scalars = [names.index(node.name) for node in kernel.nodes if node.op == "scalar"]
-        strided = [view for view in layout.views.values() if not view.is_dense]
-        self._views = [_as_struct(view, layout.wide_index) for view in strided]
-        self._count = math.prod(layout.shape)
-        blocks = -(-self._count // (THREADS * layout.width))
-        self._launch = kernel_for(self.source)[blocks, THREADS] if blocks else None
-
-    def run(self, values: Sequence[Any]) -> tuple[Tensor, ...]:
-        outputs = [
-            torch.empty_strided(self._shape, self._strides, dtype=dtype, device=self._device)
-            for dtype in self._dtypes
+        device = next(iter(tensors.values())).device
+        empty = functools.partial(torch.empty_strided, layout.shape, layout.strides, device=device)
+        self._allocators = [
+            functools.partial(empty, dtype=kernel.node(name).dtype) for name in kernel.outputs
         ]
+        count = math.prod(layout.shape)
+        blocks = -(-count // (THREADS * layout.width))
+        self._launch = kernel_for(self.source)[blocks, THREADS] if blocks else None
+        self._all_contiguous = all(tensors[name].is_contiguous() for name in layout.views)
+
+        # On small tensors Python takes longer than the kernel, so order the arguments only once.
+        inputs = list(layout.views)
+        scalars = [node.name for node in kernel.nodes if node.op == "scalar"]
+        outputs = [f"output {n}" for n in range(len(kernel.outputs))]
+        views = {
+            f"view of {name}": _as_struct(view, layout.wide_index)
+            for name, view in layout.views.items()
+            if not view.is_dense
+        }
+        self._fixed = (*views.values(), count)
+        at_hand = [*names, *outputs, *views, "element count"]
+        wanted = [*inputs, *views, *scalars, *outputs, "element count"]
+        self._pick = operator.itemgetter(*map(at_hand.index, wanted))
+
+    def run(self, *values: Any) -> tuple[Tensor, ...]:
+        outputs = [allocate() for allocate in self._allocators]
         if self._launch is not None:
-            self._launch(
-                *[jit.Strided(values[place]) for place in self._inputs],
-                *self._views,
-                *[values[place] for place in self._scalars],
-                *map(jit.Strided, outputs),
-                self._count,
-            )
+            arguments = self._pick((*values, *outputs, *self._fixed))
+            self._launch(*(arguments if self._all_contiguous else map(_strided, arguments)))
         return tuple(outputs)
+
+
+def _strided(argument: Any) -> Any:
+    return jit.Strided(argument) if isinstance(argument, Tensor) else argument
 
 
 @functools.cache
