@@ -1,7 +1,7 @@
 // y = relu(batch_norm(conv(x, weight) + bias) * gamma + beta + residual), for inference.
 //
 // The mean and variance are known beforehand, so no tile has to wait for another: one pass will do
-// for a problem of any size. Shapes and threads are as in two_pass.cu.
+// for a problem of any size. Shapes and threads are as in first_pass.cu.
 #include "conv/main_loop.cuh"
 #include "conv/output.cuh"
 

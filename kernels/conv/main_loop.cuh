@@ -14,12 +14,7 @@ __device__ __forceinline__ void start_copies(Gather& gather, Chunk* stage) {
 #pragma unroll
     for (int copy = 0; copy < COPIES; ++copy) {
         const Source source = gather.source(copy);
-#ifdef CACHED
-        if (copy < PATCH_COPIES)
-            copy_16_async_cached(stage + gather.destination(copy), source.address, source.exists);
-        else
-#endif
-            copy_16_async(stage + gather.destination(copy), source.address, source.exists);
+        copy_16_async(stage + gather.destination(copy), source.address, source.exists);
     }
     commit_copies();
     gather.advance();

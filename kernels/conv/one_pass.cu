@@ -12,17 +12,13 @@
 #include "conv/main_loop.cuh"
 #include "conv/output.cuh"
 
-#ifndef PACK_FIRST
-#define PACK_FIRST 1  // 0: no operand needs packing, or an earlier launch has done it
-#endif
-
 __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     one_pass(const Element* x, const Element* weight, const Affine* gamma, const Affine* beta,
              const Element* residual, Element* y, char* scratch, const Problem problem) {
     const auto grid = cooperative_groups::this_grid();
     const Tile tile = my_tile(problem);
     const float2 affine = load_affine(gamma, beta, tile);  // early, so that nobody waits for it
-    if (PACK_FIRST) {
+    if (problem.packs_first) {
         pack_operands(x, weight, scratch, problem);
         grid.sync();  // the packed operands are complete before any block reads them
     }
@@ -31,9 +27,13 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     write_tile_statistics(sums, scratch, problem, tile);
     grid.sync();  // every tile's statistics are written before any are merged
 
-    if (problem.merged_at >= 0) {
+    float2 statistics;
+    if (problem.few_tiles) {
+        statistics = merge_in_teams(scratch, problem, tile);
+    } else {
         merge_planes(scratch, problem);
         grid.sync();  // every plane is merged before the blocks that hold it look
+        statistics = merged_statistics(scratch, problem, tile);
     }
-    finish_tile(sums, plane_statistics(scratch, problem, tile), affine, residual, y, problem, tile);
+    finish_tile(sums, statistics, affine, residual, y, problem, tile);
 }

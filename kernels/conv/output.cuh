@@ -4,23 +4,31 @@
 
 #include "conv/statistics.cuh"
 
-// Calls visit(i, j, offset) for each of this thread's runs that lies inside the output. The run
-// starts at its i-th pixel and j-th channel, `offset` elements into the output.
+using Run = Pack<Element, RUN>;
+
+// Calls visit(i, j, place, inside) for each of this thread's runs. The run starts at its i-th pixel
+// and j-th channel, is the output's place-th, and may lie past the tile's edge.
 template <typename Visit>
 __device__ __forceinline__ void for_each_run(const Problem& problem, const Tile& tile,
                                              Visit visit) {
     const long long channels = problem.weight.outer;
-    const long long pixel_stride = CHANNELS_LAST ? channels : 1;
-    const long long channel_stride = CHANNELS_LAST ? 1 : problem.out_pixels;
-    const long long corner = tile.image * channels * problem.out_pixels +
-                             tile.first_pixel * pixel_stride + tile.first_channel * channel_stride;
+    const long long pixel = tile.first_pixel + my_pixel(0);
+    const long long channel = tile.first_channel + my_channel(0);
+    const long long image = tile.image * channels * problem.out_pixels;
+    const long long first = CHANNELS_LAST ? image + pixel * channels + channel
+                                          : image + channel * problem.out_pixels + pixel;
+    const long long line_runs = (CHANNELS_LAST ? channels : problem.out_pixels) / RUN;
 #pragma unroll
     for (int i = 0; i < THREAD_PIXELS; i += PIXEL_RUN) {
 #pragma unroll
         for (int j = 0; j < THREAD_CHANNELS; j += CHANNEL_RUN) {
-            if (my_pixel(i) < tile.pixels && my_channel(j) < tile.channels) {
-                visit(i, j, corner + my_pixel(i) * pixel_stride + my_channel(j) * channel_stride);
-            }
+            // A thread's runs lie at distances that the compiler knows.
+            const int pixels_on = dealt(i, 0, 8, PIXEL_RUN);
+            const int channels_on = dealt(j, 0, 4, CHANNEL_RUN);
+            const long long runs_on = CHANNELS_LAST ? pixels_on * line_runs + channels_on / RUN
+                                                    : channels_on * line_runs + pixels_on / RUN;
+            visit(i, j, first / RUN + runs_on,
+                  my_pixel(i) < tile.pixels && my_channel(j) < tile.channels);
         }
     }
 }
@@ -32,19 +40,21 @@ __device__ __forceinline__ float& in_run(Sums& sums, int i, int j, int n) {
 
 __device__ __forceinline__ void store_tile(Sums& sums, Element* y, const Problem& problem,
                                            const Tile& tile) {
-    for_each_run(problem, tile, [&](int i, int j, long long offset) {
-        Pack<Element, RUN> run;
+    for_each_run(problem, tile, [&](int i, int j, long long place, bool inside) {
+        Run run;
 #pragma unroll
         for (int n = 0; n < RUN; ++n) run.values[n] = from_float<Element>(in_run(sums, i, j, n));
-        store_pack<RUN>(y + offset, run);
+        if (inside) reinterpret_cast<Run*>(y)[place] = run;
     });
 }
 
 // Adds this tile of a tensor that is laid out like the output.
 __device__ __forceinline__ void add_tile(Sums& sums, const Element* tensor, const Problem& problem,
                                          const Tile& tile) {
-    for_each_run(problem, tile, [&](int i, int j, long long offset) {
-        const Pack<Element, RUN> run = load_pack<RUN>(tensor + offset);
+    for_each_run(problem, tile, [&](int i, int j, long long place, bool inside) {
+        // With the sums inside this branch too, each load would wait for the one before.
+        Run run = {};
+        if (inside) run = reinterpret_cast<const Run*>(tensor)[place];
 #pragma unroll
         for (int n = 0; n < RUN; ++n) in_run(sums, i, j, n) += to_float(run.values[n]);
     });

@@ -19,9 +19,10 @@ struct Problem {
     int out_width, out_pixels;
     int stride_y, stride_x, padding_y, padding_x, dilation_y, dilation_x;
     int pixel_tiles, channel_tiles;  // in one group of one image
-    // Where the planes' merged statistics start in scratch, in bytes; -1 if a plane has so few
-    // tiles that every block merges them for itself. The tiles' own statistics start at 0.
+    // Scratch starts with the tiles' statistics. This is where the planes' start, in bytes.
     long long merged_at;
+    int few_tiles;    // whether each block of one_pass can afford to merge its planes for itself
+    int packs_first;  // whether one_pass does the packing itself
     float eps;
     int relu;
 };

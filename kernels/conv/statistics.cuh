@@ -22,6 +22,9 @@ __device__ __forceinline__ void write_tile_statistics(Sums& sums, char* scratch,
         return static_cast<float>(max(0, min(WARP_PIXELS, tile.pixels - first)));
     };
 
+    // With no branch in this loop, the shuffles of different channels overlap.
+    const float share = per_value(1.0f, pixels_from(warp_pixel()));
+    float2 of_warp[THREAD_CHANNELS];
 #pragma unroll
     for (int j = 0; j < THREAD_CHANNELS; ++j) {
         // Sums of squares cancel when the values are far from zero. Distances from one of the
@@ -30,18 +33,18 @@ __device__ __forceinline__ void write_tile_statistics(Sums& sums, char* scratch,
         float sum = 0.0f, squares = 0.0f;
 #pragma unroll
         for (int i = 0; i < THREAD_PIXELS; ++i) {
-            if (my_pixel(i) < tile.pixels) {
-                const float distance = sums.at(i, j) - pivot;
-                sum += distance;
-                squares += distance * distance;
-            }
+            const float distance = my_pixel(i) < tile.pixels ? sums.at(i, j) - pivot : 0.0f;
+            sum += distance;
+            squares += distance * distance;
         }
         sum = column_sum(sum);
-        squares = column_sum(squares);
-        const float offset = per_value(sum, pixels_from(warp_pixel()));
-        if (lane_row() == 0) {
-            shared_by_warp[warp_pixel() / WARP_PIXELS][my_channel(j)] = {pivot + offset,
-                                                                         squares - sum * offset};
+        const float offset = sum * share;
+        of_warp[j] = {pivot + offset, column_sum(squares) - sum * offset};
+    }
+    if (lane_row() == 0) {
+#pragma unroll
+        for (int j = 0; j < THREAD_CHANNELS; ++j) {
+            shared_by_warp[warp_pixel() / WARP_PIXELS][my_channel(j)] = of_warp[j];
         }
     }
     __syncthreads();  // every warp has written its part before the parts are merged
@@ -105,13 +108,17 @@ __device__ __forceinline__ int team_channel(const Tile& tile) {
     return min(threadIdx.x / TEAM, tile.channels - 1);
 }
 
-// The (mean, variance) of this thread's team's plane. Every tile of the plane must be finished.
-__device__ __forceinline__ float2 plane_statistics(const char* scratch, const Problem& problem,
-                                                   const Tile& tile) {
+// The (mean, variance) of this thread's team's plane, as merge_planes left it.
+__device__ __forceinline__ float2 merged_statistics(const char* scratch, const Problem& problem,
+                                                    const Tile& tile) {
+    const float2* merged = reinterpret_cast<const float2*>(scratch + problem.merged_at);
+    return merged[tile.first_plane + team_channel(tile)];
+}
+
+// The same, merged by the team itself. Every tile of the plane must be finished.
+__device__ __forceinline__ float2 merge_in_teams(const char* scratch, const Problem& problem,
+                                                 const Tile& tile) {
     const long long plane = tile.first_plane + team_channel(tile);
-    if (problem.merged_at >= 0) {
-        return reinterpret_cast<const float2*>(scratch + problem.merged_at)[plane];
-    }
     const Moments moments = merge_tiles<TEAM>(scratch, problem, plane);
     return {moments.mean, variance(moments)};
 }

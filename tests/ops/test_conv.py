@@ -184,11 +184,11 @@ def test_every_tiling(device, monkeypatch, index):
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
-@pytest.mark.parametrize("passes", [1, 2])
-def test_no_faults(request, monkeypatch, arch, passes):
+@pytest.mark.parametrize(("passes", "few_tiles"), [(1, True), (1, False), (2, False)])
+def test_no_faults(request, monkeypatch, arch, passes, few_tiles):
     if passes == 2:
         request.getfixturevalue("two_passes")
-    monkeypatch.setattr(tiling.Tiling, "merges_first", lambda self, layer: True)
+    monkeypatch.setattr(tiling.Tiling, "has_few_tiles", lambda self, layer: few_tiles)
     x, weight = operands("cpu", (1, 12, 5, 7), 8)
     arguments = x, weight, *vectors(weight)
     options = {"padding": 1, "residual": torch.randn(1, 8, 5, 7).half()}

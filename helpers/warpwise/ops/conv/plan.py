@@ -1,7 +1,5 @@
 """Everything about a call that its shapes decide: worked out once, so that a call only launches."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -10,11 +8,12 @@ from warpwise.jit import Strided
 from warpwise.ops.arguments import CUDA_TYPES
 from warpwise.ops.conv import problem, tiling
 from warpwise.ops.conv.layer import Layer
+from warpwise.ops.conv.tiling import Tiling
 
 _HELPER_WARPS = 8  # in a block of the kernels that pack and merge
 # A block of the convolution has few warps to hide memory's latency with. Past this many pieces of
 # packing for each of them, a launch of its own is quicker.
-_MOST_PIECES_PER_WARP = 2
+_MOST_PIECES_PER_WARP = 4
 
 
 class Plan:
@@ -26,8 +25,8 @@ class Plan:
         self.layer = layer
         self.device = x.device
         self.gpu = jit.gpu_of(x.device)
-        tensor_cores = tiling.uses_tensor_cores(layer.dtype, self.gpu, tf32_allowed)
-        self.tiling = tiling.choose(layer, self.gpu, tensor_cores)
+        self.tensor_cores = tiling.uses_tensor_cores(layer.dtype, self.gpu, tf32_allowed)
+        self.tiling = tiling.choose(layer, self.gpu, self.tensor_cores)
         self.blocks = self.tiling.blocks(layer)
         self.problem, self.scratch_bytes = problem.lay_out(
             layer, self.tiling, x, weight, statistics
@@ -37,36 +36,31 @@ class Plan:
         self.out_strides = torch.empty(
             self.out_shape, device="meta", memory_format=self.layout
         ).stride()
-        self.defines = {
-            "ELEMENT": CUDA_TYPES[layer.dtype],
-            "AFFINE": CUDA_TYPES[layer.affine_dtype],
-            "TENSOR_CORES": int(tensor_cores),
-            "REFLECT": int(layer.reflect),
-            "TILE_PIXELS": self.tiling.pixels,
-            "TILE_CHANNELS": self.tiling.channels,
-            "WARP_PIXELS": self.tiling.warp_pixels,
-            "WARP_CHANNELS": self.tiling.warp_channels,
-            "STAGES": self.tiling.stages,
-            "MIN_BLOCKS": self.tiling.min_blocks,
-            "CHANNELS_LAST": int(layer.channels_last),
-            "RUN": self._longest_run(),
-        }
         self.packing_warps = problem.packing_warps(self.problem)
         self.pack: jit.Launch | None = None
         if self.packing_warps:
             kernel = jit.course_kernel("conv/pack.cu", "pack", ELEMENT=CUDA_TYPES[layer.dtype])
             self.pack = kernel[-(-self.packing_warps // _HELPER_WARPS), 32 * _HELPER_WARPS]
 
-    def _longest_run(self) -> int:
-        """How many outputs a thread can store at once, with none of its runs crossing an edge."""
-        if self.layer.channels_last:
-            length, held = self.layer.out_channels, self.tiling.warp_channels // 4
-        else:
-            length, held = self.layer.out_pixels, self.tiling.warp_pixels // 8
-        return min(length & -length, held, self.layer.chunk_values)
-
-    def kernel(self, file: str, name: str, **defines: Any) -> jit.Kernel:
-        return jit.course_kernel(f"conv/{file}", name, **self.defines, **defines)
+    def kernel(self, file: str, name: str, tiles: Tiling) -> jit.Kernel:
+        """The kernel, compiled for this layer's types and these tiles (kernels/conv/tile.cuh)."""
+        layer = self.layer
+        return jit.course_kernel(
+            f"conv/{file}",
+            name,
+            ELEMENT=CUDA_TYPES[layer.dtype],
+            AFFINE=CUDA_TYPES[layer.affine_dtype],
+            TENSOR_CORES=int(self.tensor_cores),
+            REFLECT=int(layer.reflect),
+            TILE_PIXELS=tiles.pixels,
+            TILE_CHANNELS=tiles.channels,
+            WARP_PIXELS=tiles.warp_pixels,
+            WARP_CHANNELS=tiles.warp_channels,
+            STAGES=tiles.stages,
+            MIN_BLOCKS=tiles.min_blocks,
+            CHANNELS_LAST=int(layer.channels_last),
+            RUN=tiles.longest_run(layer),
+        )
 
     def allocate(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and scratch memory."""
@@ -95,26 +89,24 @@ class InstanceNormPlan(Plan):
         needed = -(-self.blocks // self.gpu.multiprocessors)
         if needed > self.tiling.min_blocks:
             return False
-        packs = 0 < self.packing_warps <= _MOST_PIECES_PER_WARP * self.blocks * threads // 32
-        kernel = self.kernel("one_pass.cu", "one_pass", PACK_FIRST=int(packs))
+        kernel = self.kernel("one_pass.cu", "one_pass", self.tiling)
         if needed > kernel.resident_blocks(self.device, threads, shared_bytes):
             return False
         self.one_pass = kernel.cooperative[self.blocks, threads, shared_bytes]
-        if packs:
+        if 0 < self.packing_warps <= _MOST_PIECES_PER_WARP * self.blocks * threads // 32:
+            self.problem.packs_first = True
             self.pack = None
         return True
 
     def _plan_two_passes(self) -> None:
-        threads, shared_bytes = self.tiling.threads, self.tiling.shared_bytes
-        self.first_pass = self.kernel("two_pass.cu", "first_pass")[
-            self.blocks, threads, shared_bytes
-        ]
-        self.second_pass = self.kernel("two_pass.cu", "second_pass")[self.blocks, threads]
-        self.merge: jit.Launch | None = None
-        if self.tiling.merges_first(self.layer):
-            planes = self.out_shape[0] * self.out_shape[1]
-            kernel = self.kernel("two_pass.cu", "merge_statistics")
-            self.merge = kernel[-(-planes // _HELPER_WARPS), 32 * _HELPER_WARPS]
+        tiles, finer = self.tiling, self.tiling.for_second_pass()
+        first = self.kernel("first_pass.cu", "first_pass", tiles)
+        self.first_pass = first[self.blocks, tiles.threads, tiles.shared_bytes]
+        second = self.kernel("second_pass.cu", "second_pass", finer)
+        self.second_pass = second[self.blocks, finer.threads]
+        planes = self.out_shape[0] * self.out_shape[1]
+        merge = self.kernel("second_pass.cu", "merge_statistics", finer)
+        self.merge = merge[-(-planes // _HELPER_WARPS), 32 * _HELPER_WARPS]
 
     def run(
         self,
@@ -136,8 +128,7 @@ class InstanceNormPlan(Plan):
             self.one_pass(*operands, *finish, scratch, self.problem)
             return y
         self.first_pass(*operands, Strided(y), scratch, self.problem)
-        if self.merge:
-            self.merge(scratch, self.problem)
+        self.merge(scratch, self.problem)
         self.second_pass(*finish, scratch, self.problem)
         return y
 
@@ -146,7 +137,7 @@ class BatchNormPlan(Plan):
     def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
         super().__init__(layer, x, weight, tf32_allowed, statistics=False)
         if self.blocks:
-            kernel = self.kernel("batch_norm.cu", "conv_batch_norm")
+            kernel = self.kernel("batch_norm.cu", "conv_batch_norm", self.tiling)
             self.launch = kernel[self.blocks, self.tiling.threads, self.tiling.shared_bytes]
 
     def run(

@@ -32,6 +32,7 @@ class Problem(ctypes.Structure):
         *_fields(c_int, "stride_y stride_x padding_y padding_x dilation_y dilation_x"),
         *_fields(c_int, "pixel_tiles channel_tiles"),
         ("merged_at", c_int64),
+        *_fields(c_int, "few_tiles packs_first"),
         ("eps", c_float),
         ("relu", c_int),
     )
@@ -59,8 +60,7 @@ def lay_out(
     merged_at = NOWHERE
     if statistics:
         scratch.reserve(planes * pixel_tiles * _STATISTICS_BYTES)
-        if tiling.merges_first(layer):
-            merged_at = scratch.reserve(planes * _STATISTICS_BYTES)
+        merged_at = scratch.reserve(planes * _STATISTICS_BYTES)
 
     input_at = weight_at = NOWHERE
     steps = _steps_in_place(x, layer)
@@ -86,8 +86,9 @@ def lay_out(
         pixel_tiles,
         channel_tiles,
         merged_at,
-        layer.eps,
-        layer.relu,
+        few_tiles=tiling.has_few_tiles(layer),
+        eps=layer.eps,
+        relu=layer.relu,
     )
     return problem, scratch.bytes
 

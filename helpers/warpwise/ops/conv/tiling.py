@@ -1,5 +1,6 @@
 """Chooses the tile that each block computes, from the layer's size and the GPU's limits."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -44,18 +45,31 @@ class Tiling:
         pixel_tiles, channel_tiles = self.tiles_in_group(layer)
         return layer.images * layer.groups * pixel_tiles * channel_tiles
 
-    def merges_first(self, layer: Layer) -> bool:
-        """Whether a plane has too many tiles for each block to merge their statistics itself."""
+    def longest_run(self, layer: Layer) -> int:
+        """How many outputs a thread can store at once, with none of its runs crossing an edge."""
+        if layer.channels_last:
+            length, held = layer.out_channels, self.warp_channels // 4
+        else:
+            length, held = layer.out_pixels, self.warp_pixels // 8
+        return math.gcd(length, held, layer.chunk_values)
+
+    def for_second_pass(self) -> "Tiling":
+        """The same tile among more warps: that pass only moves bytes, so has nothing to reuse."""
+        pixels, channels = min(self.warp_pixels, 32), min(self.warp_channels, 32)
+        return replace(self, warp_pixels=pixels, warp_channels=channels)
+
+    def has_few_tiles(self, layer: Layer) -> bool:
+        """Whether each block can merge its planes' tiles sooner than wait for another barrier."""
         pixel_tiles, _ = self.tiles_in_group(layer)
-        return pixel_tiles * self.channels > 16 * self.threads
+        return pixel_tiles * self.channels <= 16 * self.threads
 
 
 _TILINGS = (
     Tiling(128, 128, 64, 64, 3, 2),
     Tiling(128, 64, 64, 32, 3, 3),
-    Tiling(64, 64, 32, 32, 4, 3),
-    Tiling(64, 32, 32, 16, 6, 3),
-    Tiling(32, 32, 16, 16, 8, 3),
+    Tiling(64, 64, 32, 16, 4, 2),
+    Tiling(64, 32, 16, 16, 4, 2),
+    Tiling(32, 32, 16, 16, 5, 4),
 )
 
 

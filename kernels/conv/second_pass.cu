@@ -1,0 +1,20 @@
+// What follows first_pass.cu: merge each plane's statistics, then normalise y in place, add the
+// residual and apply the ReLU. y is [images, out channels, out height, out width].
+#include "conv/output.cuh"
+
+// One warp for each plane.
+__global__ void merge_statistics(char* scratch, const Problem problem) {
+    merge_planes(scratch, problem);
+}
+
+// One block of THREADS threads for each tile (tile.cuh).
+__global__ void __launch_bounds__(THREADS)
+    second_pass(const Affine* gamma, const Affine* beta, const Element* residual, Element* y,
+                const char* scratch, const Problem problem) {
+    const Tile tile = my_tile(problem);
+    const float2 statistics = merged_statistics(scratch, problem, tile);
+    const float2 affine = load_affine(gamma, beta, tile);
+    Sums sums = {};
+    add_tile(sums, y, problem, tile);
+    finish_tile(sums, statistics, affine, residual, y, problem, tile);
+}
