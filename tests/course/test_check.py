@@ -31,7 +31,7 @@ def test_each_kind_of_answer_can_pass(name):
         ("twice", "thrice", "does not compile", "must define twice"),
         ("int columns", "int columns, int more", "fault", "takes 5 arguments"),
         ("if (i < rows * columns) ", "", "fault", "out-of-bounds"),
-        ("y[i] = 2 * x[i]", "", "wrong values", "y was never written"),
+        ("y[i] = 2 * x[i]", "", "wrong values", "y[0, 0] was never written"),
         ("y[i] =", "y[i] +=", "wrong values", "set an element before you add"),
         ("2 * x[i]", "x[i] *= 2", "wrong values", "the input x was changed"),
         ("2 * x[i]", "4 * x[i]", "wrong values", "2 times what it should be"),

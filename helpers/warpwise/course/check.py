@@ -128,7 +128,7 @@ class _KernelCheck:
             rejection.verdict.output = self.verdict.output
             raise
 
-    def _emulate(self, answer: Runner, case: Case, faults: bool) -> emulator.Counts:
+    def _emulate(self, answer: Runner, case: Case, faults: bool) -> jit.Trace:
         problem = Problem(self.spec, case, "cpu")
         guard = guards.kernels_only() if self.spec.launch is None else contextlib.nullcontext()
         with (
@@ -136,6 +136,7 @@ class _KernelCheck:
             guard,
         ):
             trace = jit.trace(answer, problem.arguments, faults=faults)
+        trace.result = None  # whatever launch(...) returned need not survive pickling
         self.verdict.output = trace.output
         if trace.faults:
             raise _faulted(trace.faults)
@@ -144,7 +145,7 @@ class _KernelCheck:
         problem.verify(trace.launches)
         known = {(each.kind, each.lines) for each in self.verdict.warnings}
         self.verdict.warnings += [w for w in trace.warnings if (w.kind, w.lines) not in known]
-        return trace.counts
+        return trace
 
     def _emulate_small_cases(self, answer: Runner) -> None:
         for case in self.spec.small:
@@ -155,19 +156,23 @@ class _KernelCheck:
         )
 
     def _hold_to_budgets(self, answer: Runner) -> None:
-        counts: dict[str, emulator.Counts] = {}
+        traces: dict[str, jit.Trace] = {}
         for budget in self.spec.budgets:
             with self._on(budget.case):
-                if (label := describe(budget.case)) not in counts:
-                    counts[label] = self._emulate(answer, budget.case, faults=False)
-                spent, what = getattr(counts[label], budget.count), budget.count.replace("_", " ")
+                if (label := describe(budget.case)) not in traces:
+                    traces[label] = self._emulate(answer, budget.case, faults=False)
+                trace = traces[label]
+                spent = getattr(trace.counts, budget.count)
+                what = budget.count.replace("_", " ").capitalize()
                 account = f"{what}: {spent:,}, on a budget of {budget.limit:,}."
                 if spent > budget.limit:
-                    summary = (
-                        f"the values are right, but the cost is too high. {account.capitalize()}"
+                    raise Rejected(
+                        Status.OVER_BUDGET,
+                        f"the values are right, but the cost is too high. {account} {budget.why}",
+                        warnings=trace.warnings,
+                        costs=trace,
                     )
-                    raise Rejected(Status.OVER_BUDGET, f"{summary} {budget.why}")
-            self.verdict.summary += f" {account.capitalize()}"
+            self.verdict.summary += f" {account}"
 
     def _run_on_gpu(self, answer: Runner, cases: list[Case]) -> None:
         for case in cases:

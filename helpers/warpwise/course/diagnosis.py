@@ -24,7 +24,7 @@ def diagnose(
     """A few sentences, or none where the pattern says nothing."""
     if unwritten.all():
         return (
-            f"{name} was never written: it holds what it held before the launch. "
+            f"All of {name} is as it was before the launch. "
             "(It does not start at zero, so set an element before you add to it.)"
         )
     if got.numel() >= _FEWEST_FOR_A_PATTERN and (reason := _rearranged(got, expected, tolerance)):
@@ -56,7 +56,7 @@ def _rearranged(got: Tensor, expected: Tensor, tolerance: Tolerance) -> str:
 
 def _what(got: Tensor, expected: Tensor, wrong: Tensor, unwritten: Tensor) -> str:
     if torch.equal(wrong, unwritten):
-        return "The wrong values were never written: no thread reached them."
+        return "No thread reached any of the wrong places."
     if not got.is_floating_point():
         return ""
     computed = wrong & ~unwritten

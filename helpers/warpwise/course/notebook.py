@@ -49,7 +49,10 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
     parts: list[show.Html | show.Picture] = [paragraph(verdict.explanation)]
     if verdict.detail:
         parts.append(preformatted(verdict.detail))
-    parts += map(show.fault, (verdict.faults + verdict.warnings)[:_MOST_FINDINGS])
+    findings = (verdict.faults + verdict.warnings)[:_MOST_FINDINGS]
+    parts += [show.fault(each, draw=each is findings[0]) for each in findings]
+    if verdict.costs:
+        parts.append(show.costs(verdict.costs))
     if errors := verdict.error_map:
         parts.append(show.error_map(errors.wrong, errors.unwritten, errors.name))
     if verdict.microseconds:

@@ -54,10 +54,10 @@ class Problem:
             return
         unwritten = wrong & ~_differs(got, self._before[name])
         index = first_index(wrong)
+        found = "was never written" if unwritten[index] else f"is {got[index].item():.7g}"
         summary = (
-            f"{int(wrong.sum())} of the {wrong.numel()} values of {name} are wrong. "
-            f"{name}{list(index)} is {got[index].item():.7g}, "
-            f"and should be {expected[index].item():.7g}. "
+            f"{name} is wrong in {int(wrong.sum()):,} of its {wrong.numel():,} places. "
+            f"{name}{list(index)} {found}, and should be {expected[index].item():.7g}. "
             + diagnose(name, got, expected, wrong, unwritten, tolerance, launches)
         )
         picture = None

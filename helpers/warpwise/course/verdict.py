@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpwise.emulator import Fault
+from warpwise.emulator import Fault, Report
 
 
 class Status(enum.StrEnum):
@@ -38,6 +38,7 @@ class Verdict:
     faults: list[Fault] = field(default_factory=list)
     warnings: list[Fault] = field(default_factory=list)
     error_map: ErrorMap | None = None
+    costs: Report | None = None  # of the run that was over budget
     microseconds: dict[str, float] = field(default_factory=dict)  # measured on a GPU
     floor_microseconds: float | None = None  # what that GPU's measured ceilings allow
     output: str = ""  # what the answer printed

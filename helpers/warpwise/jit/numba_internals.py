@@ -151,6 +151,12 @@ def _short_errors() -> Iterator[None]:
             yield
     except _numba_errors() as error:
         raise CompileError(_explained(error)) from None
+    except TypeError as error:
+        if "void return type" not in str(error):
+            raise
+        raise CompileError(
+            "a kernel cannot return a value: write the result into an output array"
+        ) from None
 
 
 def _explained(error: Exception) -> str:

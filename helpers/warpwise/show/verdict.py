@@ -5,6 +5,7 @@ from html import escape
 from typing import Literal
 
 from warpwise.show import style
+from warpwise.show.highlight import prose
 from warpwise.show.style import Html, Picture
 
 Tone = Literal["good", "bad", "neutral"]
@@ -31,10 +32,8 @@ def card(tone: Tone, heading: str, parts: Sequence[Html | Picture]) -> Html:
 
 def paragraph(text: str, quiet: bool = False) -> Html:
     """Plain text, in which `backticks` mark code."""
-    pieces = [escape(piece) for piece in text.split("`")]
-    html = "".join(f"<code>{each}</code>" if n % 2 else each for n, each in enumerate(pieces))
     look = "white-space:pre-wrap" + (";opacity:0.75;font-size:0.92em" if quiet else "")
-    return Html(f'<div style="{look}">{html}</div>', text)
+    return Html(f'<div style="{look}">{prose(text)}</div>', text)
 
 
 def preformatted(text: str) -> Html:
