@@ -77,6 +77,11 @@ def check(answer: ModuleType) -> None:
             raise WrongAnswer(
                 f"For {text} with shapes {SHAPES} you gave\n{listing(got)}\nbut {flaw}."
             )
+    try:
+        answer.trace(lambda x: F.gelu(x), {"x": (4,)})
+    except TypeError:
+        return
+    raise WrongAnswer("F.gelu(x) is not the tanh form of GELU, so tracing it must raise TypeError.")
 
 
 spec = PythonSpec(
