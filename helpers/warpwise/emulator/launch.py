@@ -16,8 +16,9 @@ from warpwise.emulator.errors import EmulatorError, LaunchTooLarge
 from warpwise.emulator.gpu import Gpu
 from warpwise.emulator.machine import private
 from warpwise.emulator.machine.batch import Batch
-from warpwise.emulator.machine.group import Context
+from warpwise.emulator.machine.group import Context, Site
 from warpwise.emulator.machine.regions import AddressSpace
+from warpwise.emulator.ptx.names import without_other_functions
 from warpwise.emulator.ptx.program import Program
 from warpwise.emulator.ptx.syntax import Function
 from warpwise.emulator.report import Counts, Dim3, Report
@@ -91,17 +92,26 @@ class Launch:
         self.grid, self.block, self.shared_bytes = grid, block, shared_bytes
         self.columns = -(-math.prod(block) // WARP) * WARP
         self.context = Context(program.routine(function.name))
-        self.space = AddressSpace(program)
-        self.space.add_shared(
-            program.shared_variables(function.name), shared_bytes, sources.values()
-        )
         self.locator = Locator(program.module.files, sources)
+        self.space = AddressSpace(program, self._source_text(sources))
+        self.space.add_shared(program.shared_variables(function.name), shared_bytes)
         self.findings = Findings(self)
         self.tracking: Tracking | None = None
         self.max_steps: int | None = None
         self.parameters: dict[str, private.Pieces] = {}
         self.grid_workspace = 0  # where cooperative groups keep the grid's barrier
         self.output = io.StringIO()
+
+    def _source_text(self, sources: Mapping[str, str]) -> str:
+        """Where to look for the declarations of shared arrays."""
+        if not self.program.is_numba or not self.program.shared_variables(self.function.name):
+            return "\n".join(sources.values())
+        sites = (Site(each, self.context) for each in self.context.routine.body.instructions)
+        used = {self.locator.line(site) for site in sites}
+        return "\n".join(
+            without_other_functions(text, {line.number for line in used if line.file == name})
+            for name, text in sources.items()
+        )
 
     def bind(self, arguments: Sequence[Argument], cooperative: bool) -> None:
         declared = self.function.parameters

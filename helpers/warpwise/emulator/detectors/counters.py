@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from warpwise.emulator.detectors.findings import Findings
 from warpwise.emulator.detectors.locator import Locator
 from warpwise.emulator.machine.group import Context, Site
 from warpwise.emulator.machine.request import Operation, Request
-from warpwise.emulator.report import Counts, SourceLine
+from warpwise.emulator.report import Counts, Fault, SourceLine
 from warpwise.emulator.traffic import WARP, count_bank_conflicts, count_sectors
 from warpwise.emulator.values import expand
 
@@ -79,6 +80,16 @@ class Counter:
             counts.float64_flops += threads * flops
             if _LIBDEVICE_CONSTANT not in instruction.operands:
                 self.float64_sites.append(site)
+
+
+def warn_of_float64(findings: Findings, sites: list[Site], flops: int) -> None:
+    summary = f"The kernel does {flops:,} operations in float64, yet none of its arrays holds one."
+    cure = findings.spell(
+        "write `0.5f` for `0.5`, and `expf` for `exp`",
+        "wrap constants and scalars, as in `float32(0.5)`",
+    )
+    fix = f"Most GPUs are far slower in float64: {cure}."
+    findings.keep(Fault("float64", summary, fix, findings.lines(sites)))
 
 
 def _contexts(context: Context) -> Iterator[Context]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warpwise.emulator.detectors.counters import Counter
+from warpwise.emulator.detectors.counters import Counter, warn_of_float64
 from warpwise.emulator.detectors.ordering import Order
 from warpwise.emulator.detectors.races import History, RaceDetector
 from warpwise.emulator.machine.group import Group, Site
@@ -34,7 +34,7 @@ class Tracking:
         self._regions: dict[Region, None] = dict.fromkeys(launch.space.arguments if record else ())
         self._numbers: dict[Site, int] = {}
 
-    def record(self, batch: "Batch", site: Site, operation: Operation, request: Request) -> None:
+    def record(self, site: Site, operation: Operation, request: Request) -> None:
         lanes, region = request.lanes, request.region
         self.room -= max(lanes.count, _SMALLEST_RECORD)
         if self.room <= 0:
@@ -48,7 +48,7 @@ class Tracking:
                 region.name,
                 operation.kind,
                 request.width,
-                blocks=(lanes.rows + batch.first_block).astype(np.int32),
+                blocks=(lanes.rows + lanes.table.first_block).astype(np.int32),
                 threads=(lanes.threads % lanes.table.columns).astype(np.int32),
                 offsets=lanes.pick(
                     request.offsets - (region.pointer.offset if region.pointer else 0)
@@ -65,17 +65,16 @@ class Tracking:
         self.log.arrays = {region.name: launch.space.layout(region) for region in self._regions}
         report.accesses = self.log
         if counter.float64_sites and not counter.has_float64_arrays:
-            launch.findings.needless_float64(counter.float64_sites, report.counts.float64_flops)
+            warn_of_float64(launch.findings, counter.float64_sites, report.counts.float64_flops)
 
 
 class Observer:
     """Watches one batch."""
 
     def __init__(self, batch: "Batch", tracking: Tracking) -> None:
-        self.batch = batch
         self.tracking = tracking
         self.counter = tracking.counter
-        self.order = Order(tracking.history, batch.table, batch.first_block)
+        self.order = Order(tracking.history, batch.table)
         self.races = RaceDetector(batch, tracking.history, self.order)
 
     def load(self, group: Group, operation: Operation, request: Request) -> None:
@@ -107,5 +106,5 @@ class Observer:
         site = group.site(operation.instruction)
         self.counter.access(site, operation, request)
         if self.tracking.room:
-            self.tracking.record(self.batch, site, operation, request)
+            self.tracking.record(site, operation, request)
         return site

@@ -10,6 +10,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from warpwise.emulator.machine.lanes import Lanes, Table
+from warpwise.emulator.machine.request import Request
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import Value
 
@@ -69,11 +70,11 @@ class Timeline:
 class Order:
     """The order among a batch's threads, which are numbered by their place in its table."""
 
-    def __init__(self, timeline: Timeline, table: Table, first_block: int) -> None:
+    def __init__(self, timeline: Timeline, table: Table) -> None:
         self.timeline = timeline
         self.table = table
-        self.first_block = first_block
-        self.first_thread = first_block * table.columns
+        self.first_block = table.first_block
+        self.first_thread = table.first_thread
         self._barrier_time = np.zeros(table.shape[0], np.int64)
         self._warp_time = np.zeros(table.size // WARP, np.int64)
         self._fenced: np.ndarray | None = None  # [block, audience, thread], like a clock
@@ -162,15 +163,14 @@ class Order:
         audiences = self._fenced[:, : 1 if scope == "cta" else 2]
         np.maximum(audiences, known[:, None], out=audiences)
 
-    def communicate(
-        self, lanes: Lanes, places: np.ndarray, releases: Releases, reads: bool, writes: bool
-    ) -> None:
+    def communicate(self, request: Request, releases: Releases, reads: bool, writes: bool) -> None:
         """Atomic accesses, in the order of the threads: a read learns what writes released."""
         may_release = writes and self._fenced is not None
         if not may_release and not (reads and releases):
             return
         joined: dict[tuple[int, Clock], int] = {}
-        for thread, place in zip(lanes.threads.tolist(), places.tolist(), strict=True):
+        threads, places = request.lanes.threads.tolist(), request.positions.tolist()
+        for thread, place in zip(threads, places, strict=True):
             own, there = int(self._clock_of[thread]), releases.get(place, NOTHING)
             if reads and there.blocks:
                 if (own, there) not in joined:

@@ -47,12 +47,13 @@ def report_clash(findings: Findings, clash: Clash, same_value: bool, is_unawaite
         fix = "The result is right, but one thread could do it alone."
     else:
         summary = f"{earlier}, {later}, and nothing orders the two."
-        fix = _cure(first, second, clash.threads[0] // WARP == clash.threads[1] // WARP)
+        fix = _cure(findings, first, second, clash.threads[0] // WARP == clash.threads[1] // WARP)
     findings.add(kind, summary, fix, [first, second], clash.pairs, array, index)
 
 
-def _cure(first: Participant, second: Participant, is_one_warp: bool) -> str:
-    barrier = "cuda.syncthreads()" if first.location.file.endswith(".py") else "__syncthreads()"
+def _cure(findings: Findings, first: Participant, second: Participant, is_one_warp: bool) -> str:
+    barrier = findings.spell("`__syncthreads()`", "`cuda.syncthreads()`")
+    fence = findings.spell("`__threadfence()`", "`cuda.threadfence()`")
     if first.location == second.location:
         return (
             "Give each thread its own element to write, use an atomic if they must share one, "
@@ -61,10 +62,11 @@ def _cure(first: Participant, second: Participant, is_one_warp: bool) -> str:
     if first.block != second.block:
         return (
             "No barrier orders blocks: give each its own elements, use a second launch, or write, "
-            "call __threadfence() and only then signal with an atomic."
+            f"call {fence} and only then signal with an atomic."
         )
     if is_one_warp:
-        barrier += " (or __syncwarp(), if only lanes of one warp share it)"
+        syncwarp = findings.spell("`__syncwarp()`", "`cuda.syncwarp()`")
+        barrier += f" (or {syncwarp}, if only one warp uses the element)"
     if first.kind == "load":
         return f"Put {barrier} after the reads, so that nothing is overwritten while it is in use."
     return f"Put {barrier} between the two, so that the write has finished first."

@@ -6,11 +6,16 @@ from warpwise.emulator.detectors.ordering import TIME_BITS, Order, Releases, tim
 from warpwise.emulator.machine.regions import WIDEST
 from warpwise.emulator.machine.request import Request
 
-ALL_BLOCKS = -1
+_NEVER_FORGOTTEN = -1
 _MOST_SPANS = 32
 _MOST_PENDING_ACCESSES = 512
 _MOST_PENDING_THREADS = 1 << 21
 _THREAD_FIELD = (1 << 31) - 1 << TIME_BITS
+
+
+def blocks_of(request: Request) -> int:
+    """The blocks that must pass a barrier before an access can be forgotten, as bits."""
+    return request.lanes.block_bits if request.region.pitch else _NEVER_FORGOTTEN
 
 
 class Spans:
@@ -59,16 +64,16 @@ class Shadow:
             self._layers[name] = np.zeros(self.size // self.cell_bytes + 1, dtype)
         return self._layers[name]
 
+    def refine(self, cell_bytes: int) -> None:
+        finer, self.cell_bytes = self.cell_bytes // cell_bytes, cell_bytes
+        self._layers = {name: np.repeat(each, finer) for name, each in self._layers.items()}
+
     def span(self, request: Request) -> tuple[int, int]:
         origin = self.origins[request.region]
         return origin + request.low, origin + request.high
 
     def cells(self, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """Every cell that a request touches, and beside it the thread that does."""
-        if request.width < self.cell_bytes:
-            finer = self.cell_bytes // request.width
-            self._layers = {name: np.repeat(each, finer) for name, each in self._layers.items()}
-            self.cell_bytes = request.width
         origin = self.origins[request.region]
         cells = request.positions + origin >> self.cell_bytes.bit_length() - 1
         if (each := request.width // self.cell_bytes) == 1:
@@ -102,10 +107,10 @@ class Witnesses:
         self._pending_threads = 0
 
     def add(self, request: Request, order: Order) -> None:
-        blocks = request.lanes.block_bits if request.region.pitch else ALL_BLOCKS
+        blocks = blocks_of(request)
         self._pending[request] = order.timeline.now, order.first_thread, blocks
         self._pending_threads += request.lanes.count
-        is_large = self._pending_threads > _MOST_PENDING_THREADS and blocks == ALL_BLOCKS
+        is_large = self._pending_threads > _MOST_PENDING_THREADS and blocks == _NEVER_FORGOTTEN
         if is_large or len(self._pending) > _MOST_PENDING_ACCESSES:
             self._enter(list(self._pending), order)
 
@@ -115,7 +120,7 @@ class Witnesses:
         cells, threads = self.shadow.cells(request)
         lowest, highest = self._slots()
         lowest[cells], highest[cells] = 0, order.stamps(threads, order.timeline.now)
-        blocks = request.lanes.block_bits if request.region.pitch else ALL_BLOCKS
+        blocks = blocks_of(request)
         self.entered.add(self.shadow.span(request), blocks)
 
     def may_overlap(self, request: Request, order: Order) -> bool:

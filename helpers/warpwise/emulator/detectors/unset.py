@@ -6,6 +6,7 @@ values on purpose, and throws the results away.
 
 from weakref import WeakKeyDictionary
 
+from warpwise.emulator.detectors import memory_faults
 from warpwise.emulator.instructions.decoder import Step
 from warpwise.emulator.machine.group import Group
 from warpwise.emulator.ptx.program import Routine
@@ -39,8 +40,9 @@ def check_for_unset_values(instruction: Instruction, routine: Routine) -> Step |
                 if value is poison or name in maybe_unwritten:
                     lanes = group.lanes.where(unsigned(value) == unsigned(poison))
                     if lanes.count and group.batch.observer:
-                        site, batch = group.site(instruction), group.batch
-                        batch.launch.findings.unset_variable(batch, site, lanes)
+                        memory_faults.unset_variable(
+                            group.batch.findings, group.site(instruction), lanes
+                        )
 
     return check if names else None
 

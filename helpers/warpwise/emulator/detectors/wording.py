@@ -43,6 +43,6 @@ def extent(array: ArrayLayout) -> str:
     return f"{name} has {elements}"
 
 
-def others(count: int) -> str:
-    """The end of a sentence about one of `count` threads."""
-    return "." if count < 2 else f" ({count:,} threads do the like)."
+def full_stop(threads: int) -> str:
+    """Ends a sentence about the first of some threads."""
+    return "." if threads < 2 else f". {threads:,} threads make this mistake."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.instructions.decoder import Decoder, Reader, Step, Writer, decodes
 from warpwise.emulator.instructions.warp import sync_warp
 from warpwise.emulator.machine.group import Group
@@ -66,6 +67,6 @@ def _barrier(op: Decoder) -> Step:
 @decodes("trap")
 def _trap(op: Decoder) -> Step:
     def step(registers: Registers, group: Group) -> None:
-        group.batch.launch.findings.trapped(group.batch, group.site(op.instruction), group.lanes)
+        control_faults.trapped(group.batch.findings, group.site(op.instruction), group.lanes)
 
     return step

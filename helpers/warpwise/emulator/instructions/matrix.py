@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.instructions.decoder import Decoder, NotDecodable, Reader, Step, decodes
 from warpwise.emulator.instructions.rounding import half_table, round_to
 from warpwise.emulator.instructions.transfer import address_reader
@@ -31,8 +32,8 @@ def _whole_warp(
 
     def checked(group: Group, members: Value, *values: Value) -> Sequence[Value]:
         if not group.lanes.has_whole_warps:
-            site, batch = group.site(op.instruction), group.batch
-            batch.launch.findings.partial_warp(batch, site, group.lanes)
+            site = group.site(op.instruction)
+            control_faults.partial_warp(group.batch.findings, site, group.lanes)
         return compute(group, *values)
 
     outputs = [op.writer(name, result) for name in op.items(0)]

@@ -112,7 +112,7 @@ def fma64(a: Value, b: Value, c: Value, mode: str = "rn") -> Value:
     total, error = _two_sum(c, product)
     is_finite = np.isfinite(a) & np.isfinite(b)
     is_plain = (a == 0) | (b == 0) | ~is_finite | ~np.isfinite(c)
-    plain = -(-product - c) if mode == "rm" else select(is_finite & np.isinf(c), c, total)
+    plain = select(is_finite & np.isinf(c), c, -(-product - c) if mode == "rm" else total)
     result = select(is_plain, plain, total + add_to_odd(error, lost))
     fits = (abs(product) > 1e-250) & np.isfinite(result) & np.isfinite(lost)
     is_hard = ~is_plain & (~fits | (mode != "rn"))

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.instructions.decoder import Decoder, Reader, Step, Writer, decodes
 from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.lanes import Lanes
@@ -41,8 +42,8 @@ class Collective:
         if members.ndim or members != -1:
             outsiders = group.lanes.where(members & group.lanes.table.lane_bit == 0)
             if outsiders.count:
-                site, batch = group.site(self.instruction), group.batch
-                batch.launch.findings.not_in_mask(batch, site, outsiders, members)
+                site = group.site(self.instruction)
+                control_faults.not_in_mask(group.batch.findings, site, outsiders, members)
         return self.compute(group, *inputs)
 
     def deliver(self, registers: Registers, results: Sequence[Value]) -> None:
@@ -116,8 +117,8 @@ def _shuffle(op: Decoder) -> Step:
         if not lanes.has_whole_warps or members.ndim or members != -1:
             is_named, is_here = members >> source & 1 != 0, lanes.own_warp_bits >> source & 1 != 0
             if (bereft := lanes.where(is_named & ~is_here)).count:
-                site, batch = group.site(op.instruction), group.batch
-                batch.launch.findings.absent_source(batch, site, bereft, source, members)
+                site = group.site(op.instruction)
+                control_faults.absent_source(group.batch.findings, site, bereft, source, members)
             # Reading a lane outside the mask is allowed, but what it gives is undefined.
             if lanes.where(~(is_named & is_here)).count:
                 value = select(is_named & is_here, value, POISON[value.dtype])

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.ptx.syntax import Instruction
@@ -54,8 +55,10 @@ class Barriers:
         if self._skips and store.has_own_line:
             for site, waiting, skipping in self._skips:
                 if (lanes := group.lanes.where(skipping.mask)).count:
-                    findings = self.batch.launch.findings
-                    findings.skipped_barrier(self.batch, site, waiting, group.site(store), lanes)
+                    findings = self.batch.findings
+                    control_faults.skipped_barrier(
+                        findings, site, waiting, group.site(store), lanes
+                    )
 
     def arrive(self, lanes: Lanes, name: Value, count: Value | None, waits: bool) -> Lanes:
         """Brings warps to a named barrier, and returns those of the lanes that may go on."""

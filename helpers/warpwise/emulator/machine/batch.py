@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.detectors.observer import Observer
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.instructions.move import CLOCKS
 from warpwise.emulator.machine import calls
 from warpwise.emulator.machine.barriers import Barriers
 from warpwise.emulator.machine.group import Group
-from warpwise.emulator.machine.lanes import Table
+from warpwise.emulator.machine.lanes import Table, coordinates
 from warpwise.emulator.machine.memory import Memory
 from warpwise.emulator.machine.scheduler import Scheduler
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.ptx.program import Routine
-from warpwise.emulator.report import Dim3
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import POISON, Registers, Value, compact
 
@@ -31,15 +31,11 @@ _LONG_LOOP_TRIPS = 4200
 _THREADS_PER_UNIT = 4096
 
 
-def coordinates(index: Value, extents: Dim3) -> tuple[Value, Value, Value]:
-    return index % extents[0], index // extents[0] % extents[1], index // (extents[0] * extents[1])
-
-
 class Batch:
     def __init__(self, launch: "Launch", first_block: int, blocks: int) -> None:
         self.launch = launch
-        self.first_block = first_block
-        self.table = Table(blocks, launch.columns)
+        self.findings = launch.findings
+        self.table = Table(first_block, blocks, launch.columns)
         self.live = self.table.lanes(self.table.column < math.prod(launch.block))
         self.memory = Memory(self)
         self.barriers = Barriers(self)
@@ -69,7 +65,7 @@ class Batch:
             limit = _MOST_WORK_IN_A_LONG_LOOP if trips > _LONG_LOOP_TRIPS else _MOST_WORK
             is_over = self.work * self._width > limit
         if is_over:
-            self.launch.findings.endless_loop(self, group, latch, trips)
+            control_faults.endless_loop(self.findings, group, latch, trips)
 
     def initial_registers(
         self, routine: Routine, depth: int
@@ -104,7 +100,7 @@ class Batch:
 
     def _special_register(self, name: str) -> Value | None:
         launch, table = self.launch, self.table
-        blocks = self.first_block + table.row
+        blocks = table.first_block + table.row
         # The threads that pad a block to whole warps copy its last, which keeps addresses tame.
         threads = np.minimum(table.column, math.prod(launch.block) - 1)
         stem, _, axis = name.partition(".")

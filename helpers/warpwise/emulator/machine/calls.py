@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.machine import private
 from warpwise.emulator.machine.group import Context, Frame, Group
@@ -43,7 +44,7 @@ def call(group: Group, instruction: Instruction) -> list[Group]:
         frame.block = frame.block.successors[0]
         return others
     if len(group.frames) >= _DEEPEST_STACK:
-        launch.findings.endless_recursion(group.batch, group.site(instruction), group.lanes)
+        control_faults.endless_recursion(launch.findings, group.site(instruction), group.lanes)
     caller = frame.context
     if (frame.block, name) not in caller.callees:
         path = (*caller.path, frame.block.rank, len(caller.callees))
@@ -93,7 +94,7 @@ def _call_runtime(group: Group, instruction: Instruction, name: str, values: lis
     if name == "__assertfail":
         thread = group.lanes.first
         condition = ThreadMemory(group, thread).string(int(first.flat[thread]))
-        launch.findings.failed_assert(batch, site, group.lanes, condition)
+        control_faults.failed_assert(launch.findings, site, group.lanes, condition)
     for thread in group.lanes.threads.tolist():
         if launch.output.tell() > _LONGEST_OUTPUT:
             break

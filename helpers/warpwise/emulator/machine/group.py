@@ -21,6 +21,8 @@ from warpwise.emulator.values import Registers, Value, select
 if TYPE_CHECKING:
     from warpwise.emulator.machine.batch import Batch
 
+_NO_LAG = np.int64(0)
+
 
 @dataclass(eq=False)
 class Context:
@@ -70,7 +72,7 @@ class Group:
     lanes: Lanes
     frames: list[Frame]
     steps: int = 0  # a thread has run steps + lag instructions, and lag is never positive
-    lag: Value = np.int64(0)
+    lag: Value = _NO_LAG
     has_polled: bool = False  # it has read a flag or an atomic since it last went round a loop
 
     @property

@@ -4,16 +4,23 @@ from functools import cached_property
 
 import numpy as np
 
+from warpwise.emulator.report import Dim3
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import Value, compact, expand
 
 _REMEMBERED_SETS = 256
 
 
+def coordinates(index: Value, extents: Dim3) -> tuple[Value, Value, Value]:
+    return index % extents[0], index // extents[0] % extents[1], index // (extents[0] * extents[1])
+
+
 class Table:
     """A batch's threads. Equal sets of them are one object, so each is analysed only once."""
 
-    def __init__(self, blocks: int, columns: int) -> None:
+    def __init__(self, first_block: int, blocks: int, columns: int) -> None:
+        self.first_block = first_block
+        self.first_thread = first_block * columns
         self.shape = (blocks, columns)
         self.columns = columns
         self.size = blocks * columns

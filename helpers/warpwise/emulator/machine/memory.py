@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warpwise.emulator.detectors import memory_faults
 from warpwise.emulator.machine import private
 from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.lanes import Lanes
@@ -16,7 +17,7 @@ from warpwise.emulator.values import POISON, Value, select
 if TYPE_CHECKING:
     from warpwise.emulator.machine.batch import Batch
 
-# Gets the array's items, the index of each lane's item, and each lane's operands; returns old values.
+# Gets the array's items, each lane's index into them and its operands; returns the old values.
 Update = Callable[[np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
 
 _REMEMBERED_ENTRIES = 1 << 24
@@ -140,12 +141,12 @@ class Memory:
     def _split_requests(
         self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
     ) -> Iterator[Request]:
-        findings, site = self.batch.launch.findings, group.site(operation.instruction)
+        findings, site = self.batch.findings, group.site(operation.instruction)
         while lanes.count:
             address = int(lanes.first_of(addresses))
             region = self._region(group, operation, address)
             if region is None:
-                findings.stray_access(self.batch, site, operation, lanes, addresses, None)
+                memory_faults.out_of_bounds(findings, site, operation, lanes, addresses, None)
                 return
             offsets = addresses - region.start
             # What strays from a shared array may pass through the windows of others.
@@ -155,9 +156,13 @@ class Memory:
             inside = here.where((offsets >= 0) & (offsets <= region.size - operation.width))
             good = inside.where(addresses % operation.width == 0)
             if inside is not here:
-                findings.stray_access(self.batch, site, operation, here - inside, addresses, region)
+                memory_faults.out_of_bounds(
+                    findings, site, operation, here - inside, addresses, region
+                )
             if good.count != inside.count:
-                findings.misaligned(self.batch, site, operation, inside - good, addresses, region)
+                memory_faults.misaligned(
+                    findings, site, operation, inside - good, addresses, region
+                )
             if good.count and (request := self._whole_request(group, operation, addresses, good)):
                 yield request
 

@@ -4,7 +4,6 @@ An address tells its own space, so generic and specific addresses are the same n
 arrays have small windows, since their addresses must fit in 32 bits.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +13,7 @@ from warpwise.emulator.errors import EmulatorError
 from warpwise.emulator.ptx.body import FRAME_SLOT
 from warpwise.emulator.ptx.names import demangle, shared_array_names
 from warpwise.emulator.ptx.program import WINDOW_BITS, Program, Routine, window_middle
+from warpwise.emulator.ptx.shapes import declared_shape
 from warpwise.emulator.ptx.syntax import Variable
 from warpwise.emulator.report import ArrayLayout, Space
 from warpwise.emulator.values import POISON_BYTES, UNSIGNED
@@ -63,8 +63,9 @@ def window_of(address: int) -> int:
 
 
 class AddressSpace:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, source_text: str) -> None:
         self.program = program
+        self._source_text = source_text
         self.windows: dict[int, Region] = {}
         self.arguments: list[Region] = []
         self.shared: list[Region] = []
@@ -97,9 +98,9 @@ class AddressSpace:
         self.arguments.append(self._add(region))
         return start + pointer.offset
 
-    def add_shared(self, variables: list[Variable], dynamic: int, sources: Iterable[str]) -> None:
+    def add_shared(self, variables: list[Variable], dynamic: int) -> None:
         """Maps a kernel's shared arrays. They keep the banks that they have side by side."""
-        names = shared_array_names([variable.name for variable in variables], sources)
+        names = shared_array_names([variable.name for variable in variables], self._source_text)
         dynamic_region = None
         for variable in sorted(variables, key=lambda each: each.size == 0):
             if dynamic_region:  # every extern array is the same memory
@@ -151,7 +152,11 @@ class AddressSpace:
             shape, strides, address = pointer.shape, pointer.strides, region.start + pointer.offset
             return ArrayLayout(region.name, "global", shape, strides, pointer.itemsize, address)
         name, itemsize = region.name, region.itemsize
-        shape = (region.size // itemsize,)
+        shape: tuple[int, ...] = (region.size // itemsize,)
+        if region.space == "shared" and not region.is_dynamic:
+            shape, itemsize = declared_shape(
+                name.rstrip("'"), region.size, itemsize, self._source_text
+            )
         if declared := self.program.debug_info.declaration(region.symbol, region.frame_offset):
             name = declared.name if region.space == "local" else name
             if declared.size == region.size:

@@ -7,13 +7,14 @@ only when it has to wait for others, or when it spins on a value that others mus
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.instructions.barrier import Barrier
 from warpwise.emulator.instructions.warp import Collective, ready_lanes
 from warpwise.emulator.machine import calls
 from warpwise.emulator.machine.code import Code, decode_block
 from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.ptx.flow import Block
-from warpwise.emulator.values import select
+from warpwise.emulator.values import Value, select
 
 if TYPE_CHECKING:
     from warpwise.emulator.machine.batch import Batch
@@ -38,8 +39,12 @@ class Scheduler:
             if self.runnable:
                 self._advance(self.runnable.pop(min(self.runnable)))
         if self.waiting:
-            stuck = [(group, _meeting(group)) for _, group in sorted(self.waiting.items())]
-            self.batch.launch.findings.deadlock(self.batch, stuck)
+            # A warp that waits for its own lanes is the cause, if there is one.
+            groups = sorted(
+                self.waiting.values(), key=lambda each: (_is_at_barrier(each), each.key)
+            )
+            stuck = [(each.site(_meeting(each).instruction), each.lanes) for each in groups]
+            control_faults.deadlock(self.batch.findings, stuck, _is_at_barrier(groups[0]))
 
     def _enqueue(self, group: Group) -> None:
         if len(group.frames) == 1 and group.frames[0].block.only_returns:
@@ -189,7 +194,8 @@ class Scheduler:
         return any(len(parties) > 1 and self._meet(parties) for parties in kinds.values())
 
     def _meet(self, parties: list[tuple[Group, Collective]]) -> bool:
-        present, inputs = self.batch.table.nobody, []
+        present = self.batch.table.nobody
+        inputs: list[Value] = []
         for group, meeting in parties:
             own = [read(group.frames[-1].registers) for read in meeting.inputs]
             inputs = [
@@ -217,3 +223,7 @@ class Scheduler:
 
 def _meeting(group: Group) -> Barrier | Collective:
     return group.frames[-1].block.code.meeting
+
+
+def _is_at_barrier(group: Group) -> bool:
+    return isinstance(_meeting(group), Barrier)

@@ -168,7 +168,7 @@ def _components(blocks: list[Block]) -> list[list[Block]]:
 def _find_live_registers(blocks: list[Block]) -> None:
     uses: dict[Block, tuple[set[str], set[str]]] = {}
     for block in blocks:
-        read, written = read_by_jump(block), set()
+        read, written = read_by_jump(block), set[str]()
         for instruction in reversed(block.instructions):
             written.update(instruction.writes)
             read.difference_update(instruction.writes)

@@ -1,7 +1,6 @@
 """The names that variables have in the source, recovered from their symbols."""
 
 import re
-from collections.abc import Iterable
 
 _NUMBA_SYMBOL = re.compile(r"_cudapy_smem(?:_(\d+))?")
 _NUMBA_DECLARATION = re.compile(r"^[^#\n]*?(\w+)\s*=\s*[\w.]*shared\.array\(", re.MULTILINE)
@@ -22,7 +21,18 @@ def demangle(symbol: str) -> str:
     return symbol
 
 
-def shared_array_names(symbols: list[str], sources: Iterable[str]) -> dict[str, str]:
+def without_other_functions(python: str, lines: set[int]) -> str:
+    """Python source, less the bodies of the functions that have none of these lines."""
+    kept: list[str] = []
+    first = 1
+    for part in re.split(r"(?m)^(?=[ \t]*def )", python):
+        is_used = not lines.isdisjoint(range(first, first + part.count("\n") + 1))
+        kept += [line for line in part.splitlines() if is_used or not line[:1].isspace()]
+        first += part.count("\n")
+    return "\n".join(kept)
+
+
+def shared_array_names(symbols: list[str], source: str) -> dict[str, str]:
     """A distinct name for each symbol. Numba numbers its arrays in the order of the source."""
     names = {symbol: demangle(symbol) for symbol in symbols}
     numbered = sorted(
@@ -31,7 +41,7 @@ def shared_array_names(symbols: list[str], sources: Iterable[str]) -> dict[str, 
         if (match := _NUMBA_SYMBOL.fullmatch(symbol))
     )
     if numbered:
-        declared = [name for text in sources for name in _NUMBA_DECLARATION.findall(text)]
+        declared = _NUMBA_DECLARATION.findall(source)
         if len(declared) != len(numbered):
             declared = [f"shared_array_{count + 1}" for count in range(len(numbered))]
         names.update({symbol: name for (_, symbol), name in zip(numbered, declared, strict=True)})

@@ -50,6 +50,10 @@ class Program:
         return [name for name, function in self.module.functions.items() if function.is_kernel]
 
     @cached_property
+    def is_numba(self) -> bool:
+        return any("NumbaEnv" in symbol for symbol in self.module.variables)
+
+    @cached_property
     def debug_info(self) -> DebugInfo:
         return DebugInfo(self.module.sections)
 

@@ -1,0 +1,126 @@
+"""Messages for barriers and warps that fail to meet, for asserts and for endless loops."""
+
+from typing import NoReturn
+
+from warpwise.emulator.detectors.findings import Findings, Halt
+from warpwise.emulator.detectors.wording import full_stop
+from warpwise.emulator.machine.group import Group, Site
+from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.ptx.flow import Block
+from warpwise.emulator.report import Participant
+from warpwise.emulator.traffic import WARP
+from warpwise.emulator.values import Value
+
+_REACH_THE_BARRIER = (
+    "Every thread of a block must reach the same barrier: move it out of the branch or loop, "
+    "and guard only the work around it."
+)
+_NAME_THE_LANES = (
+    "A mask must name exactly the lanes that take part: let the whole warp run the call, "
+    "with a neutral value in the lanes that have no work."
+)
+
+
+def _halt(findings: Findings, kind: str, summary: str, fix: str, *who: Participant) -> NoReturn:
+    findings.add(kind, summary, fix, who)
+    raise Halt
+
+
+def _in_block_of(lanes: Lanes, example: Lanes) -> Lanes:
+    """Those of the lanes that are in the same block as the first of `example`."""
+    return lanes.where(lanes.table.row == example.first // lanes.table.columns)
+
+
+def skipped_barrier(
+    findings: Findings, barrier: Site, waiting: Lanes, later: Site, skipping: Lanes
+) -> NoReturn:
+    waiter = findings.first_of(barrier, _in_block_of(waiting, skipping))
+    skipper = findings.first_of(later, skipping)
+    summary = (
+        f"{findings.name(waiter)} waits at the barrier on line {waiter.location.number}, but "
+        f"{findings.name(skipper)} goes round it and on to line {skipper.location.number}."
+    )
+    _halt(findings, "divergent-barrier", summary, _REACH_THE_BARRIER, waiter, skipper)
+
+
+def deadlock(findings: Findings, stuck: list[tuple[Site, Lanes]], is_barrier: bool) -> NoReturn:
+    """The first of the stuck groups is the one to blame."""
+    (site, lanes), *others = stuck
+    participants = [waiter := findings.first_of(site, lanes)]
+    what = "at the barrier" if is_barrier else "for the lanes of its mask"
+    summary = f"{findings.name(waiter)} waits for ever {what} on line {waiter.location.number}"
+    for other_site, other_lanes in others:
+        if (neighbours := _in_block_of(other_lanes, lanes)).count:
+            participants.append(other := findings.first_of(other_site, neighbours))
+            summary += f", because {findings.name(other)} waits on line {other.location.number}"
+            break
+    fix = _REACH_THE_BARRIER if is_barrier else _NAME_THE_LANES
+    _halt(findings, "divergent-barrier", summary + ".", fix, *participants)
+
+
+def not_in_mask(findings: Findings, site: Site, lanes: Lanes, members: Value) -> NoReturn:
+    who, mask = findings.first_of(site, lanes), int(lanes.first_of(members)) % 2**32
+    summary = (
+        f"{findings.name(who)} is lane {lanes.first % WARP}, which its mask {mask:#010x} omits."
+    )
+    _halt(findings, "divergent-barrier", summary, _NAME_THE_LANES, who)
+
+
+def absent_source(
+    findings: Findings, site: Site, lanes: Lanes, source: Value, members: Value
+) -> None:
+    if not findings.is_repeat("divergent-barrier", [site], lanes.count):
+        who, mask = findings.first_of(site, lanes), int(lanes.first_of(members)) % 2**32
+        summary = (
+            f"{findings.name(who)} shuffles from lane {lanes.first_of(source)}, which the mask "
+            f"{mask:#010x} names but which does not take part{full_stop(lanes.count)}"
+        )
+        findings.add("divergent-barrier", summary, _NAME_THE_LANES, [who], lanes.count)
+
+
+def partial_warp(findings: Findings, site: Site, lanes: Lanes) -> NoReturn:
+    who = findings.first_of(site, lanes.where(lanes.own_warp_bits != -1))
+    summary = (
+        f"{findings.name(who)} runs `{site.instruction.opcode}` without the whole of its warp."
+    )
+    fix = "All 32 lanes must run it together: guard the loads and stores, not the instruction."
+    _halt(findings, "divergent-barrier", summary, fix, who)
+
+
+def failed_assert(findings: Findings, site: Site, lanes: Lanes, condition: str) -> NoReturn:
+    who = findings.first_of(site, lanes)
+    summary = f"`{condition}` is false in {findings.name(who)}{full_stop(lanes.count)}"
+    fix = "Check the launch's arguments, and the values that this thread computes."
+    _halt(findings, "assert", summary, fix, who)
+
+
+def trapped(findings: Findings, site: Site, lanes: Lanes) -> NoReturn:
+    who = findings.first_of(site, lanes)
+    fix = "Look at the test that leads here; `grid.sync()` traps unless the launch is cooperative."
+    _halt(findings, "assert", f"{findings.name(who)} stops the kernel.", fix, who)
+
+
+def endless_loop(findings: Findings, group: Group, latch: Block, trips: int) -> NoReturn:
+    context = group.frames[-1].context
+    loop = context.routine.blocks[latch.successors[0].rank : latch.rank]
+    exits = [block for block in loop if any(each.rank > latch.rank for each in block.successors)]
+    instructions = [each for block in exits or loop for each in block.all_instructions()]
+    who = findings.first_of(Site(instructions[-1], context), group.lanes)
+    effort = f"{trips:,} rounds and {group.steps:,} steps"
+    summary = f"{findings.name(who)} is still in this loop after {effort}."
+    fix = (
+        "It waits for a value that no running thread writes: blocks that wait for each other "
+        "need a cooperative launch, and every one of them must arrive."
+        if group.has_polled
+        else "Check that the loop's variable moves towards its end; if the loop is only long, "
+        "set WARPWISE_MAX_STEPS to the steps that a thread may take."
+    )
+    _halt(findings, "no-progress", summary, fix, who)
+
+
+def endless_recursion(findings: Findings, site: Site, lanes: Lanes) -> NoReturn:
+    who = findings.first_of(site, lanes)
+    summary = f"{findings.name(who)} is {len(site.context.calls)} calls deep."
+    _halt(
+        findings, "no-progress", summary, "Check that the recursion has a case that ends it.", who
+    )

@@ -1,0 +1,120 @@
+"""Messages for accesses that are out of bounds, misaligned or of unwritten memory."""
+
+from warpwise.emulator.detectors.findings import Findings, Halt
+from warpwise.emulator.detectors.wording import VERBS, element_name, extent, full_stop
+from warpwise.emulator.machine.group import Site
+from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.regions import Region
+from warpwise.emulator.machine.request import Operation
+from warpwise.emulator.values import Value
+
+# A tracked kernel runs on after a bad access, to find the rest, but not for ever.
+_MOST_BAD_ACCESSES = 1000
+
+
+def out_of_bounds(
+    findings: Findings,
+    site: Site,
+    operation: Operation,
+    lanes: Lanes,
+    addresses: Value,
+    region: Region | None,
+) -> None:
+    if not findings.is_repeat("out-of-bounds", [site], lanes.count):
+        who, address = (
+            findings.first_of(site, lanes, operation.kind),
+            int(lanes.first_of(addresses)),
+        )
+        action = f"{findings.name(who)} {VERBS[operation.kind]}"
+        array = index = None
+        if region is None:
+            problem, fix = _wild_address(findings, operation, address)
+        else:
+            array, index = findings.element(region, address)
+            if operation.width > array.itemsize:
+                action += f" {operation.width} bytes at"
+            problem = f"{element_name(array, index)}, but {extent(array)}"
+            fix = _cure_for_overrun(findings, region, index)
+        summary = f"{action} {problem}{full_stop(lanes.count)}"
+        findings.add("out-of-bounds", summary, fix, [who], lanes.count, array, index)
+    _count_bad_access(findings)
+
+
+def _wild_address(findings: Findings, operation: Operation, address: int) -> tuple[str, str]:
+    if region := findings.launch.space.find(address):
+        problem = f"{region.name}, but this instruction cannot do so in {region.space} memory"
+        return problem, "Check which array the pointer points to."
+    what = "a null pointer" if 0 <= address < 1 << 24 else "an address in no array"
+    fix = "Check that the pointer is set, and that its index has a value and does not overflow."
+    return f"through {what} ({address % 2**64:#x})", fix
+
+
+def _cure_for_overrun(findings: Findings, region: Region, index: int) -> str:
+    if index < 0:
+        return "Check the index against 0 too: subtracting from it can take it before the start."
+    if region.is_dynamic:
+        return "Pass enough bytes of shared memory in the launch: `[grid, block, shared_bytes]`."
+    if region.pointer:
+        guard = findings.spell("`if (i < n)`", "`if i < x.size:`")
+        return f"A grid usually has more threads than elements: guard the access, as in {guard}."
+    return "Check the index against the size that the array is declared with."
+
+
+def misaligned(
+    findings: Findings,
+    site: Site,
+    operation: Operation,
+    lanes: Lanes,
+    addresses: Value,
+    region: Region,
+) -> None:
+    if not findings.is_repeat("misaligned", [site], lanes.count):
+        who, address = (
+            findings.first_of(site, lanes, operation.kind),
+            int(lanes.first_of(addresses)),
+        )
+        (array, index), width = findings.element(region, address), operation.width
+        summary = (
+            f"{findings.name(who)} {VERBS[operation.kind]} {width} bytes at "
+            f"{element_name(array, index)}, whose address is {address % width} past a "
+            f"multiple of {width}{full_stop(lanes.count)}"
+        )
+        fix = (
+            f"An access of {width} bytes needs an address that {width} divides: check the "
+            "pointer and the length of a row, and use narrower accesses where it does not."
+        )
+        findings.add("misaligned", summary, fix, [who], lanes.count, array, index)
+    _count_bad_access(findings)
+
+
+def _count_bad_access(findings: Findings) -> None:
+    findings.bad_accesses += 1
+    if not findings.launch.tracking or findings.bad_accesses > _MOST_BAD_ACCESSES:
+        raise Halt
+
+
+def unwritten_read(
+    findings: Findings, site: Site, thread: int, count: int, region: Region, address: int
+) -> None:
+    # After a store has gone astray, its target being unwritten is no news.
+    if findings.bad_accesses or findings.is_repeat("uninitialized", [site], count):
+        return
+    who, (array, index) = (
+        findings.participant(site, thread, "load"),
+        findings.element(region, address),
+    )
+    summary = f"{findings.name(who)} reads {element_name(array, index)}, which nothing has written"
+    fix = (
+        "Shared memory starts as garbage: write every element that is read (a neutral value "
+        "past the edge of the data), then pass a barrier."
+    )
+    findings.add("uninitialized", summary + full_stop(count), fix, [who], count, array, index)
+
+
+def unset_variable(findings: Findings, site: Site, lanes: Lanes) -> None:
+    if findings.bad_accesses or findings.is_repeat("uninitialized", [site], lanes.count):
+        return
+    who = findings.first_of(site, lanes)
+    summary = f"{findings.name(who)} computes with a variable that has no value yet"
+    fix = "Give the variable a value where it is declared, as in `float sum = 0.0f;`."
+    findings.add("uninitialized", summary + full_stop(lanes.count), fix, [who], lanes.count)
