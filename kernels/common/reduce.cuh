@@ -14,11 +14,3 @@ __device__ __forceinline__ float warp_sum(float value, int lanes = WARP_SIZE) {
     }
     return value;
 }
-
-__device__ __forceinline__ float warp_max(float value, int lanes = WARP_SIZE) {
-#pragma unroll
-    for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
-    }
-    return value;
-}

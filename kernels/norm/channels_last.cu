@@ -18,9 +18,9 @@
 #include "norm/tile.cuh"
 
 template <typename T, typename P, int WIDTH, int SLAB>
-__global__ void __launch_bounds__(THREADS)
-    normalize_slabs(const T* x, T* y, const P* weight, const P* bias, int channels, int64_t pixels,
-                    float eps) {
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+    normalize_slabs(const Pack<T, WIDTH>* x, Pack<T, WIDTH>* y, const P* weight, const P* bias,
+                    int channels, int64_t pixels, float eps) {
     const Tile<T, WIDTH, SLAB> tile(x, blockIdx.x, channels, pixels, 1, pixels);
     const Affine affine = load_affine(weight, bias, tile.team_channel());
     const Moments of_plane = tile.measure(x);
@@ -28,9 +28,9 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename T, int WIDTH, int SLAB>
-__global__ void __launch_bounds__(THREADS)
-    measure_tiles(const T* x, Moments* partials, int channels, int64_t pixels, int parts,
-                  int64_t part_pixels) {
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+    measure_tiles(const Pack<T, WIDTH>* x, Moments* partials, int channels, int64_t pixels,
+                  int parts, int64_t part_pixels) {
     const Tile<T, WIDTH, SLAB> tile(x, blockIdx.x, channels, pixels, parts, part_pixels);
     const Moments of_part = tile.measure(x);
     if (tile.leads_team()) {
@@ -39,9 +39,10 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename T, typename P, int WIDTH, int SLAB>
-__global__ void __launch_bounds__(THREADS)
-    normalize_tiles(const T* x, T* y, const P* weight, const P* bias, int channels, int64_t pixels,
-                    float eps, const Moments* partials, int parts, int64_t part_pixels) {
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
+    normalize_tiles(const Pack<T, WIDTH>* x, Pack<T, WIDTH>* y, const P* weight, const P* bias,
+                    int channels, int64_t pixels, float eps, const Moments* partials, int parts,
+                    int64_t part_pixels) {
     // Go backwards: what measure_tiles read last is the likeliest to be in the L2 cache still.
     const int block = gridDim.x - 1 - blockIdx.x;
     const Tile<T, WIDTH, SLAB> tile(x, block, channels, pixels, parts, part_pixels);

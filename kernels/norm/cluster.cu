@@ -5,7 +5,7 @@
 //   weight, bias  [channels], or null
 //
 // The BLOCKS blocks of a cluster share one plane; each holds a chunk of `chunk_size` values.
-// On GPUs without clusters, split.cu does this work.
+// On GPUs without clusters, cooperative.cu does this work.
 //
 // Needs: sm_90
 // Instance: normalize_by_cluster<float, float, 4, 8, 8>

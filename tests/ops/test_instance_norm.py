@@ -7,7 +7,16 @@ from warpwise import jit
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops.norm import instance_norm
 from warpwise.ops.norm.choice import choose_path
-from warpwise.ops.norm.paths import ByBlock, ByCluster, ByLanes, BySlab, ByTile, Problem, Split
+from warpwise.ops.norm.paths import (
+    ByBlock,
+    ByCluster,
+    ByLanes,
+    BySlab,
+    ByTile,
+    Cooperative,
+    Problem,
+    Split,
+)
 
 CONTIGUOUS, CHANNELS_LAST = torch.contiguous_format, torch.channels_last
 LAYOUTS = pytest.mark.parametrize("layout", [CONTIGUOUS, CHANNELS_LAST], ids=["nchw", "nhwc"])
@@ -60,12 +69,14 @@ PATHS = [
         (ByLanes, (2, 5, 17, 19), torch.float16, CONTIGUOUS),
         (ByBlock, (2, 3, 37, 41), torch.float32, CONTIGUOUS),
         (ByBlock, (1, 3, 91, 93), torch.bfloat16, CONTIGUOUS),
-        (Split, (2, 2, 181, 183), torch.float32, CONTIGUOUS),
-        (Split, (1, 3, 181, 183), torch.float16, CONTIGUOUS),
+        (Cooperative, (2, 4, 181, 183), torch.float32, CONTIGUOUS),
+        (Cooperative, (1, 16, 181, 183), torch.float16, CONTIGUOUS),
+        (Split, (1, 2, 181, 183), torch.float32, CONTIGUOUS),
+        (Split, (1, 2, 181, 183), torch.float16, CONTIGUOUS),
         (BySlab, (2, 3, 13, 11), torch.float32, CHANNELS_LAST),
         (BySlab, (2, 40, 7, 9), torch.float16, CHANNELS_LAST),
         (ByTile, (2, 3, 71, 73), torch.float32, CHANNELS_LAST),
-        (ByTile, (1, 40, 51, 53), torch.bfloat16, CHANNELS_LAST),
+        (ByTile, (1, 40, 31, 33), torch.bfloat16, CHANNELS_LAST),
     ]
 ]
 
@@ -105,7 +116,7 @@ def test_a_nan_spoils_only_its_own_plane(device, path, shape, dtype, layout):
     assert_close(y, expected, Tolerance(terms=x[0, 0].numel()))
 
 
-@pytest.mark.parametrize(("path", "shape", "dtype", "layout"), PATHS[3:8:2])
+@pytest.mark.parametrize(("path", "shape", "dtype", "layout"), PATHS[3::4])
 def test_sm_80_is_right_too(device, path, shape, dtype, layout):
     x = sloped(shape, device, dtype, layout)
     with jit.as_gpu("sm_80"):
@@ -120,17 +131,28 @@ def test_a_plane_that_fits_is_read_once_in_packs_of_16_bytes():
     assert counts.store_bytes == 32 * 16 * counts.store_requests
 
 
-def test_channels_last_uses_whole_sectors():
-    x = sloped((1, 64, 64, 64), "cpu", torch.bfloat16, CHANNELS_LAST)
-    counts = jit.trace(instance_norm, x, faults=False).counts
-    assert counts.store_sectors < 1.1 * x.nbytes / 32
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_channels_last_stores_whole_packs(dtype):
+    x = sloped((1, 32, 32, 32), "cpu", dtype, CHANNELS_LAST)
+    counts = jit.trace(instance_norm, x, faults=False).launches[-1].counts
+    assert counts.store_sectors == x.nbytes / 32
+    assert counts.store_bytes == 32 * 16 * counts.store_requests
 
 
-def test_a_block_loops_when_a_plane_has_more_chunks_than_parts(device):
-    x = sloped((1, 2, 71, 73), device)
+@pytest.mark.parametrize(
+    "path", [Split(32, packs=1), Cooperative(32, 1, planes_at_once=2)], ids=str
+)
+def test_huge_planes_in_miniature(device, path):
+    """With tiny blocks, a small plane goes round the loops that only a huge one otherwise does."""
+    x = sloped((1, 3, 71, 73), device)
     y = torch.full_like(x, torch.nan)
-    Split(threads=32, packs=1).prepare(Problem(1, 2, 71 * 73))(x, y, None, None, 1e-5)
-    assert_close(y, reference(x), Tolerance(terms=71 * 73))
+    weight, bias = affine(x)
+    run = path.prepare(Problem(1, 3, 71 * 73))
+    if device == "cpu":
+        assert jit.trace(run, x, y, weight, bias, 1e-5).faults == []
+    else:
+        run(x, y, weight, bias, 1e-5)
+    assert_close(y, reference(x, weight, bias), Tolerance(terms=71 * 73))
 
 
 @LAYOUTS
@@ -208,10 +230,8 @@ def test_weight_and_bias_in_every_form(device):
 
 @LAYOUTS
 def test_more_planes_than_a_grid_has_rows(device, layout):
-    if device == "cpu" and layout == CHANNELS_LAST:
-        shape = (1, 70_000, 2, 2)  # 70,000 blocks would be too many to emulate
-    else:
-        shape = (70_000, 3, 2, 2) if device == "cuda" else (35_000, 2, 2, 2)
+    # In channels_last each image has a block, and 70,000 of those are slow to emulate.
+    shape = (70_000, 3, 2, 2) if device == "cuda" else (2, 35_000, 2, 2)
     check(sloped(shape, device, layout=layout))
 
 
@@ -258,7 +278,7 @@ def test_errors_name_the_argument(arguments, error, message):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("side", [183, 256, 333, 511])
+@pytest.mark.parametrize("side", [131, 256, 361])
 def test_planes_that_need_a_cluster(dtype, side):
     x = sloped((2, 80, side, side), "cuda", dtype)
     path = choose_path(Problem(2, 80, side * side, dtype, dtype), jit.gpu_of("cuda"))
@@ -270,7 +290,9 @@ def test_planes_that_need_a_cluster(dtype, side):
 
 @pytest.mark.gpu
 @LAYOUTS
-@pytest.mark.parametrize("shape", [(1, 3, 1501, 1499), (3, 72, 130, 126), (40, 256, 28, 28)])
+@pytest.mark.parametrize(
+    "shape", [(1, 2, 2501, 2499), (3, 20, 511, 513), (3, 72, 130, 126), (40, 256, 28, 28)]
+)
 def test_large_shapes(shape, layout):
     x = sloped(shape, "cuda", layout=layout)
     check(x, *affine(x))
@@ -283,7 +305,8 @@ def test_large_shapes(shape, layout):
         ((2100, 4096, 16, 16), CONTIGUOUS),
         ((2100, 64, 128, 128), CONTIGUOUS),
         ((530, 64, 256, 256), CONTIGUOUS),
-        ((9, 64, 2048, 2048), CONTIGUOUS),
+        ((130, 64, 512, 512), CONTIGUOUS),
+        ((9, 16, 4096, 4096), CONTIGUOUS),
         ((9, 64, 2048, 2048), CHANNELS_LAST),
     ],
 )
@@ -299,7 +322,7 @@ def test_more_than_two_to_the_31_values(shape, layout):
 
 @pytest.mark.gpu
 @LAYOUTS
-@pytest.mark.parametrize("side", [32, 256, 600])
+@pytest.mark.parametrize("side", [32, 256, 1000])
 def test_a_cuda_graph_replays_on_new_values(side, layout):
     x = sloped((1, 8, side, side), "cuda", layout=layout)
     instance_norm(x)

@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 
 from warpwise.emulator.gpu import MODELS
 from warpwise.ops.norm.choice import choose_path
-from warpwise.ops.norm.paths import ByBlock, ByCluster, ByLanes, BySlab, ByTile, Problem, Split
+from warpwise.ops.norm.paths import (
+    ByBlock,
+    ByCluster,
+    ByLanes,
+    BySlab,
+    ByTile,
+    Cooperative,
+    Problem,
+    Split,
+)
 
 GPUS = pytest.mark.parametrize("gpu", MODELS.values(), ids=lambda gpu: gpu.name)
 
@@ -39,20 +48,30 @@ def test_the_path_covers_the_plane_and_fits_the_gpu(gpu, problem):
             assert gpu.arch in ("sm_90", "sm_120")
             assert blocks in (2, 4, 8)
             assert blocks * threads * packs * problem.width >= problem.size
+        case Cooperative(threads, packs, planes_at_once):
+            parts = -(-problem.size // (threads * packs * problem.width))
+            room = gpu.resident_blocks(threads, 64, 1024) * gpu.multiprocessors
+            assert 1 <= planes_at_once <= problem.planes
+            assert planes_at_once * parts <= room  # or blocks would wait for one that cannot start
         case BySlab() | ByTile():
             assert path.slab <= 32
             assert path.slab % problem.width == problem.channels % problem.width == 0
-    if isinstance(path, ByBlock | ByCluster | Split):
+    if isinstance(path, ByBlock | ByCluster | Cooperative | Split):
         assert path.threads % 32 == 0
         assert gpu.resident_blocks(path.threads, registers=64, shared_bytes=1024) >= 1
 
 
 @pytest.mark.parametrize(
     ("arch", "path"),
-    [("sm_75", Split), ("sm_89", Split), ("sm_90", ByCluster), ("sm_120", ByCluster)],
+    [("sm_75", Cooperative), ("sm_89", Cooperative), ("sm_90", ByCluster), ("sm_120", ByCluster)],
 )
 def test_a_plane_too_large_for_a_block_uses_clusters_where_there_are_any(arch, path):
     assert isinstance(choose_path(Problem(16, 64, 250 * 250), MODELS[arch]), path)
+
+
+@GPUS
+def test_a_plane_larger_than_all_registers_is_split(gpu):
+    assert isinstance(choose_path(Problem(1, 1, 4000 * 4000), gpu), Split)
 
 
 @GPUS

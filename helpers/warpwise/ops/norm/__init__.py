@@ -43,8 +43,9 @@ def instance_norm(
     Speed and limits:
         - Contiguous and channels-last tensors are read where they lie, at any alignment. Any other
           view costs a copy first.
-        - A contiguous x is read once if a plane fits in registers: 32,768 values, or 262,144 on a
-          GPU with clusters. Larger planes and channels-last tensors are read twice.
+        - A contiguous x is read once if a plane fits in the GPU's registers, at 32,768 values for
+          each multiprocessor: 1.3 million on a T4. Larger planes are read twice, and so are
+          channels-last tensors, and large planes of a tensor small enough to stay in the L2 cache.
         - Arithmetic is float32, on distances from the plane's first value, so a large mean costs no
           accuracy. A plane's squared distances must sum to less than float32's 3e38.
         - A NaN or an infinity spoils its own plane only. A plane of one value gives the bias, where
@@ -52,13 +53,7 @@ def instance_norm(
         - There is no backward kernel: gradients come from recomputing the norm in PyTorch.
     """
     _check_arguments(x, weight, bias, eps)
-    return jit.with_gradients(
-        lambda x, weight, bias: _with_kernels(x, weight, bias, eps),
-        lambda x, weight, bias: _with_torch(x, weight, bias, eps),
-        x,
-        weight,
-        bias,
-    )
+    return jit.with_gradients(_with_kernels, _with_torch, x, weight, bias, eps)
 
 
 def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
@@ -68,24 +63,27 @@ def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps:
             f"x must have shape [batch, channels, ...] with 3 or more dimensions, "
             f"not {list(x.shape)}"
         )
-    for name, tensor in (("weight", weight), ("bias", bias)):
-        if tensor is not None:
-            check_dtype(name, tensor, (x.dtype, torch.float32))
-            check_shape(name, tensor, (x.shape[1],))
-            check_same_device(name, tensor, "x", x)
-    if not isinstance(eps, float | Real):
+    if weight is not None:
+        _check_per_channel("weight", weight, x)
+    if bias is not None:
+        _check_per_channel("bias", bias, x)
+    if not isinstance(eps, float) and not isinstance(eps, Real):
         raise TypeError(f"eps must be a number, not {type(eps).__name__}")
     if not eps >= 0:
         raise ValueError(f"eps must be zero or more, not {eps}")
 
 
+def _check_per_channel(name: str, tensor: Tensor, x: Tensor) -> None:
+    check_dtype(name, tensor, (x.dtype, torch.float32))
+    check_shape(name, tensor, (x.size(1),))
+    check_same_device(name, tensor, "x", x)
+
+
 def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
     if x.numel() == 0:
         return torch.empty_like(x)
-    channels_last = not x.is_contiguous() and _channels_are_innermost(x)
-    # The kernels see memory as it lies: a channels-last x is a contiguous [batch, ..., channels].
-    source = (x.movedim(1, -1) if channels_last else x).contiguous()
-    result = torch.empty_like(source)
+    x, channels_last = _without_gaps(x)
+    y = torch.empty_like(x)
 
     if weight is not None and bias is not None and weight.dtype != bias.dtype:
         weight, bias = weight.float(), bias.float()
@@ -95,14 +93,22 @@ def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: fl
     if bias is not None:
         bias, affine_dtype = bias.contiguous(), bias.dtype
 
-    alignment = math.gcd(source.data_ptr(), PACK_BYTES)
-    run = _prepare(x.shape, x.dtype, affine_dtype, channels_last, alignment, jit.gpu_of(x.device))
-    run(source, result, weight, bias, eps)
-    return result.movedim(-1, 1) if channels_last else result
+    alignment = math.gcd(x.data_ptr(), PACK_BYTES)
+    gpu = jit.gpu_of(x.get_device())
+    run = _prepare(x.shape, x.dtype, affine_dtype, channels_last, alignment, gpu)
+    run(x, y, weight, bias, eps)
+    return y
 
 
-def _channels_are_innermost(x: Tensor) -> bool:
-    return x.stride(1) == 1 and x.shape[1] > 1
+def _without_gaps(x: Tensor) -> tuple[Tensor, bool]:
+    """x, or a copy, in one of the two layouts that the kernels read; and whether channels-last."""
+    if x.is_contiguous():
+        return x, False
+    if x.is_contiguous(memory_format=torch.channels_last):
+        return x, True
+    if x.stride(1) == 1 and x.shape[1] > 1:
+        return x.movedim(1, -1).contiguous().movedim(-1, 1), True
+    return x.contiguous(), False
 
 
 # A model repeats its shapes, and on small ones choosing a path takes longer than running it.

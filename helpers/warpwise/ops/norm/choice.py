@@ -8,6 +8,7 @@ from warpwise.ops.norm.paths import (
     ByLanes,
     BySlab,
     ByTile,
+    Cooperative,
     Path,
     Problem,
     Split,
@@ -16,16 +17,20 @@ from warpwise.ops.norm.paths import (
 
 WARP = 32
 MAX_THREADS = 1024
-# A block of 1024 threads leaves each 64 registers, and half of them can hold values.
+# The kernels' launch bounds allow each thread 64 registers, and half of them can hold values.
+MAX_REGISTERS = 64
 MAX_VALUES_PER_THREAD = 32
 # Several small blocks share a multiprocessor, so one loads while another waits at its barrier.
+# With more than half of MAX_THREADS, a block has its multiprocessor to itself.
 GOOD_THREADS = 256
+MAX_SHARING_THREADS = 512
+MERGE_SHARED_BYTES = 384  # what block_merge declares
 MAX_CLUSTER_BLOCKS = 8  # the most that every GPU with clusters allows
 FIRST_WITH_CLUSTERS = 90
 
-SECTOR_BYTES = 32
-MAX_SLAB = 32
+MAX_SLAB = 32  # channels: two whole sectors of each pixel in half precision, four in float32
 TILE_BATCH = 4  # BATCH in tile.cuh
+GOOD_TILE_BATCHES = 8
 
 
 def choose_path(problem: Problem, gpu: Gpu) -> Path:
@@ -35,42 +40,51 @@ def choose_path(problem: Problem, gpu: Gpu) -> Path:
 
 
 def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
+    """The smallest team whose registers hold a plane: the smaller, the cheaper its merge."""
     plane_packs = ceil_div(problem.size, problem.width)
     max_packs = MAX_VALUES_PER_THREAD // problem.width
+    plane_threads = ceil_div(plane_packs, max_packs)  # the fewest that can hold a plane
+    has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
 
-    if plane_packs <= WARP * min(max_packs, 4):
-        lanes = min(WARP, _power_of_two(max(ceil_div(plane_packs, 4), 2 * problem.width)))
+    if plane_packs <= 4 * WARP:
+        lanes = min(WARP, _power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
         return ByLanes(lanes, _power_of_two(ceil_div(plane_packs, lanes)))
 
-    if plane_packs <= MAX_THREADS * max_packs:
+    if plane_threads <= (MAX_SHARING_THREADS if has_clusters else MAX_THREADS):
         packs = min(max_packs, _power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
-        return ByBlock(_threads_to_hold(plane_packs, packs), packs)
+        return ByBlock(_round_up(ceil_div(plane_packs, packs), WARP), packs)
 
-    has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
-    if has_clusters and plane_packs <= MAX_CLUSTER_BLOCKS * MAX_THREADS * max_packs:
-        blocks = MAX_CLUSTER_BLOCKS
-        return ByCluster(blocks, _threads_to_hold(plane_packs, blocks * max_packs), max_packs)
+    if has_clusters and plane_threads <= MAX_CLUSTER_BLOCKS * MAX_SHARING_THREADS:
+        blocks = min(MAX_CLUSTER_BLOCKS, _power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
+        return ByCluster(blocks, _round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
+
+    resident = gpu.resident_blocks(GOOD_THREADS, MAX_REGISTERS, MERGE_SHARED_BYTES)
+    planes_that_fit = resident * gpu.multiprocessors // ceil_div(plane_threads, GOOD_THREADS)
+    # Reading x again from the L2 cache costs less than having blocks wait for each other.
+    stays_cached = problem.planes * problem.size * problem.dtype.itemsize <= gpu.l2_bytes // 4
+    if planes_that_fit and not stays_cached:
+        rounds = ceil_div(problem.planes, planes_that_fit)
+        return Cooperative(GOOD_THREADS, max_packs, ceil_div(problem.planes, rounds))
 
     return Split(GOOD_THREADS, max_packs)
 
 
 def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:
-    def pixels_per_batch(slab: int) -> int:
-        return TILE_THREADS // (slab // problem.width) * TILE_BATCH
-
-    narrow = min(problem.channels, SECTOR_BYTES // problem.dtype.itemsize)
     slab = min(problem.channels, MAX_SLAB)
     slabs = problem.batch * ceil_div(problem.channels, slab)
-    if problem.size <= pixels_per_batch(slab) or slabs >= 2 * gpu.multiprocessors:
+    pixels_per_batch = TILE_THREADS // (slab // problem.width) * TILE_BATCH
+    batches = ceil_div(problem.size, pixels_per_batch)
+    if batches <= 2:  # quicker than a second launch
         return BySlab(slab)
-    if problem.size <= 2 * pixels_per_batch(narrow):
-        return BySlab(narrow)
-    parts = max(1, 2 * gpu.multiprocessors // slabs)
-    return ByTile(slab, _round_up(ceil_div(problem.size, parts), pixels_per_batch(slab)))
 
-
-def _threads_to_hold(total_packs: int, packs_each: int) -> int:
-    return _round_up(ceil_div(total_packs, packs_each), WARP)
+    # Enough tiles to fill the GPU, and none so long that it finishes far behind the rest. But every
+    # tile merges the partials of all the others in its slab, so a slab must not have too many.
+    enough_blocks = 2 * gpu.multiprocessors
+    parts = max(enough_blocks // slabs, ceil_div(batches, GOOD_TILE_BATCHES))
+    parts = min(parts, enough_blocks)
+    if parts == 1:
+        return BySlab(slab)
+    return ByTile(slab, ceil_div(batches, parts) * pixels_per_batch)
 
 
 def _round_up(value: int, unit: int) -> int:

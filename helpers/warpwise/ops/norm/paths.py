@@ -92,6 +92,28 @@ class ByCluster:
 
 
 @dataclass(frozen=True)
+class Cooperative:
+    """Blocks that wait for each other hold each plane, `planes_at_once` planes at a time."""
+
+    threads: int
+    packs: int
+    planes_at_once: int
+
+    def prepare(self, problem: Problem) -> Run:
+        parts = ceil_div(problem.size, self.threads * self.packs * problem.width)
+        kernel = problem.kernel("cooperative.cu", "normalize_together", self.packs)
+        normalize = kernel.cooperative[self.planes_at_once * parts, self.threads]
+        planes, channels, size = problem.planes, problem.channels, problem.size
+
+        def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
+            partials = _empty_moments(x, planes * parts)
+            arrived = x.new_zeros(planes, dtype=torch.int32)
+            normalize(x, y, weight, bias, channels, size, eps, planes, parts, partials, arrived)
+
+        return run
+
+
+@dataclass(frozen=True)
 class Split:
     """Many blocks share each plane: one launch measures it, and a second normalises it."""
 
@@ -101,16 +123,16 @@ class Split:
     def prepare(self, problem: Problem) -> Run:
         chunks = ceil_div(problem.size, self.threads * self.packs * problem.width)
         parts = min(chunks, self.threads)  # so that a thread has at most one partial to merge
-        measure = problem.measuring_kernel("split.cu", "measure_parts", self.packs)
-        normalize = problem.kernel("split.cu", "normalize_chunks", self.packs)
-        measure_all = measure[problem.planes * parts, self.threads]
-        normalize_all = normalize[problem.planes * chunks, self.threads]
+        first = problem.measuring_kernel("split.cu", "measure_parts", self.packs)
+        second = problem.kernel("split.cu", "normalize_chunks", self.packs)
+        measure = first[problem.planes * parts, self.threads]
+        normalize = second[problem.planes * chunks, self.threads]
         channels, size = problem.channels, problem.size
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
             partials = _empty_moments(x, problem.planes * parts)
-            measure_all(x, partials, size, parts, chunks)
-            normalize_all(x, y, weight, bias, channels, size, eps, partials, parts, chunks)
+            measure(x, partials, size, parts, chunks)
+            normalize(x, y, weight, bias, channels, size, eps, partials, parts, chunks)
 
         return run
 
@@ -137,21 +159,22 @@ class ByTile:
     def prepare(self, problem: Problem) -> Run:
         parts = ceil_div(problem.size, self.pixels)
         blocks = problem.batch * parts * ceil_div(problem.channels, self.slab)
-        measure = problem.measuring_kernel("channels_last.cu", "measure_tiles", self.slab)
-        normalize = problem.kernel("channels_last.cu", "normalize_tiles", self.slab)
-        measure_all = measure[blocks, TILE_THREADS]
-        normalize_all = normalize[blocks, TILE_THREADS]
-        channels, size = problem.channels, problem.size
+        first = problem.measuring_kernel("channels_last.cu", "measure_tiles", self.slab)
+        second = problem.kernel("channels_last.cu", "normalize_tiles", self.slab)
+        measure = first[blocks, TILE_THREADS]
+        normalize = second[blocks, TILE_THREADS]
+        channels, size, pixels = problem.channels, problem.size, self.pixels
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
             partials = _empty_moments(x, problem.planes * parts)
-            measure_all(x, partials, channels, size, parts, self.pixels)
-            normalize_all(x, y, weight, bias, channels, size, eps, partials, parts, self.pixels)
+            source, result = jit.Strided(x), jit.Strided(y)
+            measure(source, partials, channels, size, parts, pixels)
+            normalize(source, result, weight, bias, channels, size, eps, partials, parts, pixels)
 
         return run
 
 
-Path = ByLanes | ByBlock | ByCluster | Split | BySlab | ByTile
+Path = ByLanes | ByBlock | ByCluster | Cooperative | Split | BySlab | ByTile
 
 
 def _instance(file: str, name: str, *parameters: str | int) -> jit.Kernel:
@@ -159,10 +182,15 @@ def _instance(file: str, name: str, *parameters: str | int) -> jit.Kernel:
 
 
 def _one_launch(normalize: Callable[..., None], problem: Problem, *extra: int) -> Run:
-    def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-        normalize(x, y, weight, bias, problem.channels, problem.size, eps, *extra)
+    channels, size = problem.channels, problem.size
 
-    return run
+    def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
+        normalize(x, y, weight, bias, channels, size, eps, *extra)
+
+    def run_strided(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
+        normalize(jit.Strided(x), jit.Strided(y), weight, bias, channels, size, eps, *extra)
+
+    return run_strided if problem.channels_last else run
 
 
 def _empty_moments(x: Tensor, count: int) -> Tensor:
