@@ -9,6 +9,7 @@ from warpwise.emulator.errors import (
 )
 from warpwise.emulator.gpu import EMULATED_ARCHS, MODELS, Gpu
 from warpwise.emulator.launch import run
+from warpwise.emulator.ptx.debug_info import parameter_names
 from warpwise.emulator.ptx.program import Program, parse
 from warpwise.emulator.report import (
     Access,
@@ -42,6 +43,7 @@ __all__ = [
     "SourceLine",
     "UnsupportedInstruction",
     "bank_wavefronts",
+    "parameter_names",
     "parse",
     "run",
     "warp_sectors",

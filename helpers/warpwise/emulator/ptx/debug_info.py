@@ -1,12 +1,19 @@
-"""Reads the names and shapes of arrays from the DWARF data of a -G build."""
+"""Reads the names of parameters, and of arrays with their shapes, from a -G build's DWARF data.
+
+The data is written as assembler directives, not as an ELF file, so DWARF libraries cannot open it.
+It is a tree of entries; each starts with the number of an abbreviation that lists its attributes
+and their encodings ("forms").
+"""
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 # DWARF's numbers for the tags, attributes, forms and operations that matter here.
 _ARRAY, _POINTER, _REFERENCE, _SUBRANGE = 0x01, 0x0F, 0x10, 0x21
+_PARAMETER, _FUNCTION, _LINKAGE_NAMES = 0x05, 0x2E, (0x2007, 0x6E)
 _LOCATION, _NAME, _BYTE_SIZE, _UPPER_BOUND, _COUNT, _TYPE = 0x02, 0x03, 0x0B, 0x2F, 0x37, 0x49
 _FIXED_FORMS = {1: 8, 5: 2, 6: 4, 7: 8, 11: 1, 12: 1, 14: 4, 16: 4, 17: 1, 18: 2, 19: 4, 20: 8}
 _BLOCK_FORMS = {10: 1, 3: 2, 4: 4}
@@ -39,14 +46,14 @@ class _Stream:
         self.data = bytearray()
         self.symbols: dict[int, str] = {}
         self.position = 0
-        for bits, items in re.findall(r"\.b(\d+)\s+([^\n]+)", text):
-            for item in items.strip().split(","):
-                size = int(bits) // 8
-                if item.lstrip("-").isdigit():
-                    self.data += (int(item) % 256**size).to_bytes(size, "little")
-                else:
-                    self.symbols[len(self.data)] = item
-                    self.data += bytes(size)
+        for bits, items in re.findall(r"\.b(\d+)\s+([^\s/]+)", text):
+            if bits == "8" and items[0].isdigit():
+                self.data.extend(map(int, items.split(",")))
+            elif items.lstrip("-").isdigit():
+                self.data += (int(items) % 2 ** int(bits)).to_bytes(int(bits) // 8, "little")
+            else:
+                self.symbols[len(self.data)] = items
+                self.data += bytes(int(bits) // 8)
 
     def fixed(self, size: int) -> int:
         self.position += size
@@ -86,10 +93,8 @@ class DebugInfo:
     def __init__(self, sections: dict[str, str]) -> None:
         self._entries: dict[int, _Entry] = {}
         self._declarations: dict[tuple[str, int], Declaration] = {}
-        if ".debug_info" not in sections:
-            return
         try:
-            self._read_entries(_Stream(sections[".debug_info"]), _forms(sections[".debug_abbrev"]))
+            self._entries = dict(_read_entries(sections))
             for entry in self._entries.values():
                 self._declare(entry)
         except (KeyError, ValueError, IndexError):
@@ -99,21 +104,6 @@ class DebugInfo:
     def declaration(self, symbol: str, offset: int = 0) -> Declaration | None:
         """The variable that starts `offset` bytes into a symbol."""
         return self._declarations.get((symbol, offset))
-
-    def _read_entries(self, stream: _Stream, forms: dict[int, tuple[int, bool, list]]) -> None:
-        stream.position = _UNIT_HEADER_BYTES
-        parents = [_Entry(0, {})]
-        while stream.position < len(stream.data) and parents:
-            start = stream.position
-            if code := stream.number():
-                tag, has_children, attributes = forms[code]
-                entry = _Entry(tag, {name: stream.attribute(form) for name, form in attributes})
-                self._entries[start] = entry
-                parents[-1].children.append(entry)
-                if has_children:
-                    parents.append(entry)
-            else:
-                parents.pop()
 
     def _declare(self, variable: _Entry) -> None:
         place, name = variable.attributes.get(_LOCATION), variable.attributes.get(_NAME)
@@ -132,6 +122,35 @@ class DebugInfo:
         # Variables whose lives do not overlap can share a place.
         if place not in self._declarations or declaration.size > self._declarations[place].size:
             self._declarations[place] = declaration
+
+
+def parameter_names(debug_ptx: str, entry: str) -> list[str]:
+    """A kernel's parameters in order, with "" for an unnamed one."""
+    sections = dict(re.findall(r"\.section\s+(\.debug_(?:info|abbrev))\s*\{([^}]*)", debug_ptx))
+    for _, found in _read_entries(sections):
+        if found.tag == _FUNCTION and entry in map(found.attributes.get, (_NAME, *_LINKAGE_NAMES)):
+            parameters = [each for each in found.children if each.tag == _PARAMETER]
+            return [each.attributes.get(_NAME, "") for each in parameters]
+    return []
+
+
+def _read_entries(sections: dict[str, str]) -> Iterator[tuple[int, _Entry]]:
+    """Each entry with its offset, as soon as all its children have been read."""
+    stream, forms = (
+        _Stream(sections.get(".debug_info", "")),
+        _forms(sections.get(".debug_abbrev", "")),
+    )
+    stream.position = _UNIT_HEADER_BYTES
+    parents = [(0, _Entry(0, {}))]
+    while stream.position < len(stream.data) and parents:
+        start = stream.position
+        if code := stream.number():
+            tag, has_children, attributes = forms[code]
+            entry = _Entry(tag, {name: stream.attribute(form) for name, form in attributes})
+            parents[-1][1].children.append(entry)
+            parents.append((start, entry))
+        if not code or not has_children:
+            yield parents.pop()
 
 
 def _forms(abbreviations: str) -> dict[int, tuple[int, bool, list]]:

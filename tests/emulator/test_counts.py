@@ -1,0 +1,111 @@
+"""Counts and access records on patterns whose answers are in the textbooks."""
+
+import numpy as np
+import pytest
+import torch
+
+import warpwise as ww
+from warpwise.emulator import bank_wavefronts, traffic, warp_sectors
+from warpwise.emulator.detectors import observer
+
+GATHER = """__global__ void k(const ELEMENT* x, ELEMENT* y, int stride, int offset) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[i * stride + offset];
+}"""
+BANKS = """__global__ void k(ELEMENT* y, int stride) {
+  __shared__ ELEMENT s[32 * 33];
+  for (int i = threadIdx.x; i < 32 * 33; i += 32) s[i] = y[0];
+  __syncthreads();
+  y[1 + blockIdx.x * 32 + threadIdx.x] = s[threadIdx.x * stride];
+}"""
+
+
+@pytest.mark.parametrize(
+    ("element", "stride", "offset", "sectors"),
+    [
+        ("float", 1, 0, 4),
+        ("float", 1, 1, 5),
+        ("float", 2, 0, 8),
+        ("float", 8, 0, 32),
+        ("float", 0, 0, 1),
+        ("float4", 1, 0, 16),
+    ],
+)
+def test_sectors_of_a_warp(element, stride, offset, sectors):
+    kernel = ww.compile(GATHER, defines={"ELEMENT": element}).k
+    report = kernel[3, 64].trace(torch.randn(4096), torch.empty(4096), stride, offset)
+    counts, size = report.counts, 16 if element == "float4" else 4
+    assert (counts.load_requests, counts.load_sectors) == (6, 6 * sectors)
+    assert (counts.store_sectors, counts.store_bytes) == (6 * size, 192 * size)
+    by_line = {line.text: each.load_sectors for line, each in report.line_counts.items()}
+    assert by_line["  y[i] = x[i * stride + offset];"] == counts.load_sectors
+
+
+@pytest.mark.parametrize(
+    ("element", "stride", "conflicts"),
+    [
+        ("float", 1, 0),
+        ("float", 0, 0),
+        ("float", 2, 1),
+        ("float", 32, 31),
+        ("float", 33, 0),
+        ("float2", 1, 0),
+        ("float2", 2, 2),
+        ("float4", 1, 0),
+        ("float4", 8, 28),
+    ],
+)
+def test_bank_conflicts_of_a_warp(element, stride, conflicts):
+    kernel = ww.compile(BANKS, defines={"ELEMENT": element}).k
+    counts = kernel[2, 32].trace(torch.zeros(4 * 65), stride, faults=False).counts
+    assert (counts.shared_load_requests, counts.load_bank_conflicts) == (2, 2 * conflicts)
+    assert (counts.shared_store_requests, counts.store_bank_conflicts) == (2 * 33, 0)
+
+
+@pytest.mark.parametrize("width", [1, 2, 4, 8, 16])
+def test_the_counters_agree_with_the_functions_for_one_warp(width):
+    random = np.random.default_rng(0)
+    for span in (4, 40, 400):
+        for _ in range(30):
+            addresses = width * random.integers(span, size=32)
+            lanes = np.flatnonzero(random.random(32) < random.random())
+            padded = np.where(np.isin(np.arange(32), lanes), addresses, -1)[None]
+            assert traffic.count_sectors(padded) == len(warp_sectors(addresses[lanes], width))
+            passes = bank_wavefronts(addresses[lanes], width, lanes)
+            phases = len({lane * max(width, 4) // 128 for lane in lanes})
+            assert traffic.count_bank_conflicts(padded, width) == len(passes) - phases
+            assert sorted(lane for each in passes for lane in each) == lanes.tolist()
+
+
+def test_branches_arithmetic_and_steps(run_ptx):
+    # Thread t goes round max(t, 1) times.
+    body = """
+      mov.u32 %r0, %tid.x;
+      mov.b32 %r1, 0;
+    again:
+      fma.rn.f32 %r1, %r1, %r1, %r1;
+      sub.s32 %r0, %r0, 1;
+      setp.gt.s32 %p0, %r0, 0;
+      @%p0 bra again;
+      bar.sync 0;
+    """
+    counts = run_ptx(body, grid=3, block=40, track=True).counts
+    rounds = 1 + sum(range(40))
+    assert (counts.flops, counts.barriers, counts.threads) == (3 * 2 * rounds, 3, 120)
+    assert counts.divergent_branches == 3 * (30 + 7)
+    assert counts.steps_per_thread == 2 + 4 * 39 + 2
+    assert counts.thread_instructions == 3 * (4 * 40 + 4 * rounds)
+
+
+def test_the_log_says_which_thread_touched_which_element(monkeypatch):
+    launch = ww.compile(GATHER, defines={"ELEMENT": "float"}).k[3, 40]
+    arguments = torch.randn(20, 20), torch.empty(120), 2, 5
+    log = launch.trace(*arguments, record=True).accesses
+    load, store = log.records
+    assert (load.array, load.kind, store.array, store.kind) == ("x", "load", "y", "store")
+    assert "x[i * stride + offset]" in load.location.text
+    assert (load.offsets == 4 * (2 * (40 * load.blocks + load.threads) + 5)).all()
+    assert load.offsets.size == 120 and log.arrays["x"].shape == (20, 20) and not log.truncated
+    monkeypatch.setattr(observer, "MOST_LOGGED_ACCESSES", 200)
+    log = launch.trace(*arguments, record=True).accesses
+    assert log.truncated and len(log.records) == 1
