@@ -1,0 +1,80 @@
+"""Checks the mutants, and decides which outcomes are failures."""
+
+import functools
+import json
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+
+from validation.mutate.mutants import Change, Mutant, equivalents, mutants
+from warpwise.course import catalog
+from warpwise.course.catalog import Exercise
+from warpwise.course.check import check
+from warpwise.course.verdict import Status
+from warpwise.files import read_source
+
+SEED = 0
+
+_exercise = functools.cache(catalog.find)  # so that a process loads each spec once
+
+
+@dataclass
+class Result:
+    exercise: str
+    rejected: int = 0
+    equivalent: int = 0
+    failures: list[str] = field(default_factory=list)
+
+
+def run(exercises: Sequence[Exercise], jobs: int) -> Iterator[Result]:
+    """Each exercise's result, as soon as it is known."""
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        submitted = []
+        for exercise in exercises:
+            solution = read_source(exercise.solution)
+            found = mutants(solution, exercise.language)
+            texts = [solution, *(mutant.text for mutant in found)]
+            submitted.append((found, [pool.submit(_status, exercise.name, each) for each in texts]))
+        try:
+            for exercise, (found, futures) in zip(exercises, submitted, strict=True):
+                original, *statuses = (future.result() for future in futures)
+                yield judge(exercise.name, original, list(zip(found, statuses, strict=True)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _status(name: str, text: str) -> Status:
+    return check(_exercise(name), text, SEED).status
+
+
+def judge(exercise: str, original: Status, outcomes: list[tuple[Mutant, Status]]) -> Result:
+    result = Result(exercise)
+    if original is Status.NEEDS_ANOTHER_GPU:
+        return result  # the emulator cannot run it, so it can reject nothing
+    if original is not Status.PASSED:
+        result.failures.append(f"The solution itself gets the verdict '{original}'.")
+        return result
+    excuses = equivalents(exercise)
+    for mutant, status in outcomes:
+        if status is Status.DOES_NOT_COMPILE:
+            problem = f"The mutant of line {mutant.line} does not compile, so it tests nothing."
+            result.failures.append(_describe(problem, mutant.change))
+        elif status is not Status.PASSED:
+            result.rejected += 1
+        elif excuses[mutant.change] > 0:
+            excuses[mutant.change] -= 1
+            result.equivalent += 1
+        else:
+            problem = f"The mutant of line {mutant.line} passes."
+            result.failures.append(_describe(problem, mutant.change))
+    for change in excuses.elements():
+        problem = "This is listed as equivalent, but no such mutant passes: remove it."
+        result.failures.append(_describe(problem, change))
+    return result
+
+
+def _describe(problem: str, change: Change) -> str:
+    """The change is shown as it would stand in the list of equivalents."""
+    fields = [f"    {key} = {json.dumps(value)}" for key, value in change._asdict().items()]
+    return "\n".join([problem, *fields])
