@@ -81,6 +81,12 @@ def test_the_output_is_laid_out_like_the_input(device):
     assert fused(w, x.contiguous(), w).is_contiguous()
 
 
+def test_a_negated_view(device):
+    z, add_one = torch.randn(8, dtype=torch.cfloat, device=device), fuse(lambda x: x + 1)
+    for x in (z.imag, z.conj().imag):
+        assert torch.equal(add_one(x), x + 1)
+
+
 def test_alignment_is_checked_on_every_call(device):
     storage = torch.randn(68, device=device)
     for start in (0, 1, 4, 2):

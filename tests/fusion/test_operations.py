@@ -44,7 +44,7 @@ def choices(x, y):
         *(torch.where(a, torch.ones_like(x), torch.zeros_like(x)), torch.full_like(x, 3)),
         *(torch.maximum(x, y), x.minimum(y), torch.max(x, y), x.min(y)),
         *(x.clamp(-1, 1), x.clamp(min=y), torch.clip(x, max=0.5), x.clamp_min(0)),
-        *(x.isnan(), x.isinf(), x.isfinite()),
+        *(x.isnan(), x.isinf(), x.isfinite(), x.nan_to_num(1.0, 2.0, -3.0)),
     )
 
 
@@ -54,6 +54,7 @@ def activations(x, y):
         *(F.gelu(x), F.gelu(x, approximate="tanh"), F.silu(x), F.mish(x), F.logsigmoid(x)),
         *(F.softplus(x), F.softplus(x, beta=2, threshold=3), F.softsign(x), F.tanhshrink(x)),
         *(F.hardtanh(x), F.hardsigmoid(x), F.hardswish(x), torch.sigmoid(x), torch.tanh(x)),
+        *(F.hardshrink(x), F.softshrink(x, 0.75), F.threshold(x, 0.5, 2.0)),
     )
 
 

@@ -1,5 +1,6 @@
 """What gets recorded, what is refused, and that nothing remembered goes stale."""
 
+import copy
 import math
 import re
 import types
@@ -270,6 +271,23 @@ def test_backward_uses_the_values_of_its_own_forward(device):
     y.sum().backward()
     assert x.grad.unique().tolist() == [2]
     assert not mask.requires_grad
+
+
+def test_a_copy_has_its_own_parameters(device):
+    class Scale(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("factor", torch.ones(8, device=device))
+            self.fused = fuse(self.scale)
+
+        def scale(self, x):
+            return x * self.factor * torch.tensor(2.0, device=x.device)
+
+    original, x = Scale(), torch.ones(8, device=device)
+    original.fused(x)
+    twin = copy.deepcopy(original)
+    twin.factor.fill_(3)
+    assert (original.fused(x)[0], twin.fused(x)[0]) == (2, 6)
 
 
 def test_no_tensor_is_kept_alive():

@@ -63,6 +63,10 @@ class Fused:
         """Lets `@fuse` decorate a method."""
         return self if instance is None else functools.partial(self, instance)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as of a model that holds this, starts with nothing remembered."""
+        return Fused, (self._fn,)
+
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
         """The graph that these arguments give, after the passes. Nothing is compiled or run."""
         return self._prepare(args, kwargs)[0].plan.graph
@@ -104,7 +108,7 @@ class Fused:
         given = [*args, *kwargs.values(), *(watch.value for watch in self._watches or ())]
         constants = key is not None and not any(type(value) in (int, float) for value in given)
         graph, found, scalars, returns = trace(self._fn, args, kwargs, constants=constants)
-        tensors = _on_one_device(graph, found)
+        tensors = [tensor.resolve_neg() for tensor in _on_one_device(graph, found)]
 
         if constants:
             plan = Plan(graph, tensors)
@@ -125,6 +129,7 @@ def _layout(tensor: Tensor) -> Hashable:
         tensor.dtype,
         tensor.device,
         tensor.data_ptr() % PACK_BYTES,
+        tensor.is_neg(),  # a view whose memory holds minus its values, such as z.conj().imag
     )
 
 

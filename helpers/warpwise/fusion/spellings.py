@@ -79,6 +79,13 @@ def _clamp(t: Any, x: Any, min: Any = None, max: Any = None) -> Any:
     return x if max is None else t.record("clamp_max", x, max)
 
 
+def _nan_to_num(t: Any, x: Any, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Any:
+    largest = torch.finfo(x.dtype).max
+    y = x.masked_fill(x == math.inf, largest if posinf is None else posinf)
+    y = y.masked_fill(x == -math.inf, -largest if neginf is None else neginf)
+    return y.masked_fill(x.isnan(), 0 if nan is None else nan)
+
+
 def _gelu(t: Any, x: Any, approximate: str = "none") -> Any:
     if approximate not in ("none", "tanh"):
         raise FusionError(f"gelu's approximate must be 'none' or 'tanh', not {approximate!r}")
@@ -122,6 +129,7 @@ SPELLINGS: dict[str, Spelling] = {
     "clamp": _clamp,
     "clamp_min": lambda t, x, min: _clamp(t, x, min=min),
     "clamp_max": lambda t, x, max: _clamp(t, x, max=max),
+    "nan_to_num": _nan_to_num,
     "isnan": lambda t, x: x != x,
     "isinf": lambda t, x: abs(x) == math.inf,
     "isfinite": lambda t, x: abs(x) < math.inf,
@@ -143,6 +151,9 @@ SPELLINGS: dict[str, Spelling] = {
     "relu6": lambda t, x: t.record("hardtanh", x, 0.0, 6.0),
     "hardsigmoid": lambda t, x: t.record("hardtanh", x + 3, 0.0, 6.0) * (1 / 6),
     "hardswish": lambda t, x: x * t.call("hardsigmoid", x),
+    "hardshrink": lambda t, x, lambd=0.5: x.masked_fill(abs(x) <= lambd, 0),
+    "softshrink": lambda t, x, lambd=0.5: x - x.clamp(-lambd, lambd),
+    "threshold": lambda t, x, threshold, value: x.masked_fill(x <= threshold, value),
     "dropout": _dropout,
     # Dtypes, and tensors of one value.
     "to": _to,
@@ -174,6 +185,7 @@ _ALIASES = {
     "not_equal": "ne",
     "expit": "sigmoid",
     "logsigmoid": "log_sigmoid",
+    "_threshold": "threshold",
     "type": "to",
     "type_as": "to",
 }

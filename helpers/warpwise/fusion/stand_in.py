@@ -63,6 +63,14 @@ class StandIn:
     def ndim(self) -> int:
         return len(self.node.shape)
 
+    @property
+    def device(self) -> torch.device:
+        tensors = self.tracer.tensors
+        return next((each for each in tensors if not each.is_cpu), tensors[0]).device
+
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point
+
     def dim(self) -> int:
         return self.ndim
 

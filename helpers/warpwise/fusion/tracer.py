@@ -245,5 +245,6 @@ def _rounded(number: Number, dtype: torch.dtype) -> Number:
     if dtype == torch.float32:
         nearest = ctypes.c_float(number).value
         return float(number) if 0 < abs(nearest) < float("inf") else nearest
-    widest = torch.float64 if isinstance(number, float) else torch.int64
+    is_float = isinstance(number, float) or dtype.is_floating_point
+    widest = torch.float64 if is_float else torch.int64
     return torch.tensor(number, dtype=widest, device="cpu").to(dtype).item()
