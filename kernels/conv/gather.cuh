@@ -48,6 +48,7 @@ struct Gather {
     int top[PATCH_COPIES], left[PATCH_COPIES];  // the corner of each row's patch in the input
     int filter_start[WEIGHT_COPIES];
     int filter_chunks;  // the length of k, in chunks
+    int weight_chunks;  // in all the tile's filters
 
     // Where the thread is along k, and the same number in three digits.
     struct Position {
@@ -61,10 +62,11 @@ struct Gather {
         image = settled(x + tile.image * problem.image_chunks + tile.group * problem.group_chunks);
         filter_chunks = problem.weight.height * problem.weight.width * problem.tap_chunks;
         weights = settled(weight + static_cast<long long>(tile.first_channel) * filter_chunks);
+        weight_chunks = tile.channels * filter_chunks;
         now = position_of(threadIdx.x % ROW_CHUNKS);
         step = position_of(ROW_CHUNKS);
 
-        // Rows past the tile's edge repeat its last one. Nobody will look at their sums.
+        // Pixels past the tile's edge repeat its last one. Nobody will look at their sums.
 #pragma unroll
         for (int i = 0; i < PATCH_COPIES; ++i) {
             const unsigned pixel = tile.first_pixel + min(pixel_of_row(row(i)), tile.pixels - 1);
@@ -73,7 +75,7 @@ struct Gather {
         }
 #pragma unroll
         for (int i = 0; i < WEIGHT_COPIES; ++i) {
-            filter_start[i] = min(channel_of_column(row(i)), tile.channels - 1) * filter_chunks;
+            filter_start[i] = channel_of_column(row(i)) * filter_chunks;
         }
     }
 
@@ -95,7 +97,8 @@ struct Gather {
     __device__ __forceinline__ Source source(int copy) const {
         bool exists = now.k < filter_chunks;
         if (copy >= PATCH_COPIES) {
-            return {weights + (filter_start[copy - PATCH_COPIES] + now.k), exists};
+            const int chunk = filter_start[copy - PATCH_COPIES] + now.k;
+            return {weights + chunk, exists && chunk < weight_chunks};
         }
         int y = top[copy] + now.tap_y * problem.dilation_y;
         int x = left[copy] + now.tap_x * problem.dilation_x;

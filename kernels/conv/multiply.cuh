@@ -28,10 +28,8 @@ __device__ __forceinline__ void mma<float>(float (&sums)[4], const unsigned (&a)
 
 template <>
 __device__ __forceinline__ void round_for_mma<float>(unsigned (&fragment)[4]) {
-#ifndef NO_ROUND
 #pragma unroll
     for (int i = 0; i < 4; ++i) fragment[i] = round_to_tf32(__uint_as_float(fragment[i]));
-#endif
 }
 #endif
 

@@ -1,14 +1,17 @@
 """The fused convolutions against float64 PyTorch, on every path."""
 
 import contextlib
+import itertools
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 from warpwise import jit
+from warpwise.emulator.gpu import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops.conv import conv_batch_norm, conv_instance_norm, operators, plan, tiling
+from warpwise.ops.conv.layer import Options, describe
 
 HALF, BFLOAT, FLOAT = torch.float16, torch.bfloat16, torch.float32
 
@@ -183,6 +186,25 @@ def test_every_tiling(device, monkeypatch, index):
         check(x, weight, padding=1)
 
 
+def layer_of(shape, out_channels, dtype):
+    x = torch.zeros(1, dtype=dtype).expand(shape)
+    weight = torch.zeros(1, dtype=dtype).expand(out_channels, shape[1], 3, 3)
+    return describe(x, weight, None, {}, None, Options(1, 1, 1, 1, "zeros", True, 1e-5))
+
+
+@pytest.mark.parametrize("gpu", MODELS.values(), ids=MODELS)
+@pytest.mark.parametrize("tensor_cores", [True, False])
+def test_chosen_tiles_fit_the_gpu_and_keep_it_busy(gpu, tensor_cores):
+    for images, channels, side in itertools.product((1, 16), (24, 64, 256), (64, 100, 512)):
+        layer = layer_of((images, channels, side, side), channels, HALF)
+        tiles = tiling.choose(layer, gpu, tensor_cores, may_need_second_pass=True)
+        shared_bytes = tiles.shared_bytes + tiles.static_shared_bytes
+        assert shared_bytes <= gpu.shared_bytes_per_block
+        assert gpu.resident_blocks(tiles.threads, 64, shared_bytes) >= tiles.min_blocks
+        assert (tiles.stages == 1) == (gpu.capability == 75)
+        assert tiles.blocks(layer) >= gpu.multiprocessors / 2
+
+
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
 @pytest.mark.parametrize(("passes", "few_tiles"), [(1, True), (1, False), (2, False)])
 def test_no_faults(request, monkeypatch, arch, passes, few_tiles):
@@ -341,6 +363,23 @@ def test_large_layers_repeat_exactly(arch, dtype, channels_last, shape, out_chan
     with jit.as_gpu(arch) if arch else contextlib.nullcontext():
         first = check(x, weight, padding=1)
         assert torch.equal(first, conv_instance_norm(x, weight, padding=1))
+
+
+@pytest.mark.gpu
+def test_streams_do_not_share_scratch():
+    layers = [operands("cuda", (1, 64, 32, 32), 64, channels_last=False) for _ in range(2)]
+    expected = [check(*layer) for layer in layers]
+    streams = [torch.cuda.Stream() for _ in layers]
+    torch.cuda.synchronize()
+    for stream in streams:
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(50_000_000)  # lets both queues fill, so that their launches overlap
+    results = []
+    for index in [0, 1] * 20:
+        with torch.cuda.stream(streams[index]):
+            results.append((conv_instance_norm(*layers[index]), expected[index]))
+    torch.cuda.synchronize()
+    assert all(torch.equal(*pair) for pair in results)
 
 
 @pytest.mark.gpu

@@ -35,7 +35,7 @@ spec = KernelSpec(
     small=[
         {"pixels": 16, "filters": 8, "depth": 8},
         {"pixels": 16, "filters": 8, "depth": 24},
-        {"pixels": 48, "filters": 24, "depth": 40},
+        {"pixels": 32, "filters": 24, "depth": 40},
     ],
     large=[{"pixels": 16384, "filters": 64, "depth": 576}],
     # A tensor core truncates its running sum where ordinary arithmetic rounds it.

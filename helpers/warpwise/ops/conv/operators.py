@@ -1,7 +1,6 @@
 """The two operators, and the cache that takes a call straight to its plan."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -9,13 +8,12 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.ops import arguments
-from warpwise.ops.conv import in_pytorch
 from warpwise.ops.conv.layer import Options, Pair, describe
 from warpwise.ops.conv.plan import BatchNormPlan, InstanceNormPlan
 
 AnyPlan = TypeVar("AnyPlan", InstanceNormPlan, BatchNormPlan)
 
-_cudnn: Any = torch.backends.cudnn  # its flags are hidden from type checkers
+_conv_flags = torch.backends.cudnn.conv  # type: ignore[attr-defined]
 
 _MOST_PLANS = 1024
 _plans: dict[Any, Any] = {}
@@ -61,7 +59,8 @@ def conv_instance_norm(
     leaves the registers. Otherwise it is stored in x's dtype, as PyTorch stores it, and a second
     pass normalises it. x and the weight are read in place if they are channels_last, with a
     multiple of 16 bytes of channels in each group. If not, each call first copies them into that
-    layout. A residual that is not laid out like the output is copied too.
+    layout. A residual that is not laid out like the output is copied too. Small layers share one
+    scratch buffer of at most 8 MiB for each stream, which stays allocated.
 
     Limits: a plane needs two pixels or more. One image may take up to 32 GiB, and one filter
     128 MiB. Groups of few channels (depthwise convolutions) are correct but slow, because each
@@ -70,8 +69,7 @@ def conv_instance_norm(
     tensors = x, weight, bias, gamma, beta, residual
     options = stride, padding, dilation, groups, padding_mode, relu, eps
     plan = _remembered(_plan_instance_norm, tensors, options)
-    recompute = partial(in_pytorch.conv_instance_norm, plan.layer)
-    return jit.with_gradients(plan.run, recompute, *tensors)
+    return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
 
 def conv_batch_norm(
@@ -100,8 +98,7 @@ def conv_batch_norm(
     tensors = x, weight, bias, running_mean, running_var, gamma, beta, residual
     options = stride, padding, dilation, groups, padding_mode, relu, eps
     plan = _remembered(_plan_batch_norm, tensors, options)
-    recompute = partial(in_pytorch.conv_batch_norm, plan.layer)
-    return jit.with_gradients(plan.run, recompute, *tensors)
+    return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
 
 def _plan_instance_norm(tensors: Any, options: Options, tf32_allowed: bool) -> InstanceNormPlan:
@@ -127,24 +124,20 @@ def _remembered(
     make: Callable[[Any, Options, bool], AnyPlan], tensors: tuple[Any, ...], options: Any
 ) -> AnyPlan:
     """The plan for a call. Its key holds all that the checks and the plan look at, and no data."""
-    x, weight = tensors[:2]
-    is_float = getattr(x, "dtype", None) is torch.float32
-    tf32_allowed = is_float and _cudnn.conv.fp32_precision == "tf32"
+    x, weight = tensors[0], tensors[1]
+    tf32_allowed = False
     try:
-        key = (
-            make,
-            options,
-            tf32_allowed,
-            jit.gpu_of(x.get_device()).name,
-            (x.stride(), weight.stride(), x.data_ptr() % 16, weight.data_ptr() % 16),
-            *[None if each is None else (each.shape, each.dtype, each.device) for each in tensors],
-        )
-        plan = _plans.get(key)
+        tf32_allowed = x.dtype is torch.float32 and _conv_flags.fp32_precision == "tf32"
+        key = [make, options, tf32_allowed, jit.gpu_of(x.get_device()).name]
+        key += x.stride(), weight.stride(), x.data_ptr() % 16, weight.data_ptr() % 16
+        for each in tensors:
+            key += (None,) if each is None else (each.shape, each.dtype, each.device)
+        plan = _plans.get(tuple(key))
     except (AttributeError, TypeError):
         # A wrong argument, which the checks will name, or a list, which cannot be part of a key.
         return make(tensors, Options(*options), tf32_allowed)
     if plan is None:
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()
-        plan = _plans[key] = make(tensors, Options(*options), tf32_allowed)
+        plan = _plans[tuple(key)] = make(tensors, Options(*options), tf32_allowed)
     return plan

@@ -1,19 +1,24 @@
 """Everything about a call that its shapes decide: worked out once, so that a call only launches."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from warpwise import jit
 from warpwise.jit import Strided
 from warpwise.ops.arguments import CUDA_TYPES
-from warpwise.ops.conv import problem, tiling
+from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
 from warpwise.ops.conv.tiling import Tiling
 
 _HELPER_WARPS = 8  # in a block of the kernels that pack and merge
 # A block of the convolution has few warps to hide memory's latency with. Past this many pieces of
 # packing for each of them, a launch of its own is quicker.
-_MOST_PIECES_PER_WARP = 4
+_MOST_PIECES_PER_WARP = 2
+
+_MOST_KEPT_BYTES = 8 * 2**20
+_scratch_by_stream: dict[tuple[int, int], tuple[int, Tensor]] = {}
 
 
 class Plan:
@@ -23,10 +28,10 @@ class Plan:
         self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool, statistics: bool
     ) -> None:
         self.layer = layer
-        self.device = x.device
+        self.device_index = x.get_device()
         self.gpu = jit.gpu_of(x.device)
         self.tensor_cores = tiling.uses_tensor_cores(layer.dtype, self.gpu, tf32_allowed)
-        self.tiling = tiling.choose(layer, self.gpu, self.tensor_cores)
+        self.tiling = tiling.choose(layer, self.gpu, self.tensor_cores, statistics)
         self.blocks = self.tiling.blocks(layer)
         self.problem, self.scratch_bytes = problem.lay_out(
             layer, self.tiling, x, weight, statistics
@@ -62,10 +67,11 @@ class Plan:
             RUN=tiles.longest_run(layer),
         )
 
-    def allocate(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, and scratch memory."""
-        y = x.new_empty_strided(self.out_shape, self.out_strides)
-        return y, x.new_empty(self.scratch_bytes, dtype=torch.int8)
+    def new_output(self, x: Tensor) -> Tensor:
+        return x.new_empty_strided(self.out_shape, self.out_strides)
+
+    def new_scratch(self, x: Tensor) -> Tensor:
+        return x.new_empty(self.scratch_bytes, dtype=torch.int8)
 
     def like_output(self, residual: Tensor | None) -> Strided | None:
         """The kernels read the residual exactly as they write the output."""
@@ -79,9 +85,12 @@ class Plan:
 class InstanceNormPlan(Plan):
     def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
         super().__init__(layer, x, weight, tf32_allowed, statistics=True)
+        self.in_pytorch = partial(in_pytorch.conv_instance_norm, layer)
         self.one_pass: jit.Launch | None = None
         if self.blocks and not self._plan_one_pass():
             self._plan_two_passes()
+        single_launch = self.one_pass is not None and self.pack is None
+        self.keeps_scratch = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
 
     def _plan_one_pass(self) -> bool:
         """Succeeds if every tile can be on the GPU at the same time."""
@@ -90,7 +99,7 @@ class InstanceNormPlan(Plan):
         if needed > self.tiling.min_blocks:
             return False
         kernel = self.kernel("one_pass.cu", "one_pass", self.tiling)
-        if needed > kernel.resident_blocks(self.device, threads, shared_bytes):
+        if needed > kernel.resident_blocks(self.device_index, threads, shared_bytes):
             return False
         self.one_pass = kernel.cooperative[self.blocks, threads, shared_bytes]
         if 0 < self.packing_warps <= _MOST_PIECES_PER_WARP * self.blocks * threads // 32:
@@ -117,11 +126,12 @@ class InstanceNormPlan(Plan):
         beta: Tensor | None,
         residual: Tensor | None,
     ) -> Tensor:
-        y, scratch = self.allocate(x)
+        y = self.new_output(x)
         if not self.blocks:
             return y
         operands = Strided(x), Strided(weight)
         finish = _dense(gamma), _dense(beta), self.like_output(residual), Strided(y)
+        scratch = self._kept_scratch(x) if self.keeps_scratch else self.new_scratch(x)
         if self.pack:
             self.pack(*operands, scratch, self.problem)
         if self.one_pass:
@@ -132,10 +142,26 @@ class InstanceNormPlan(Plan):
         self.second_pass(*finish, scratch, self.problem)
         return y
 
+    def _kept_scratch(self, x: Tensor) -> Tensor:
+        """Spares a small layer an allocation, which takes about half as long as its kernel.
+
+        Launches on one stream never overlap, so single launches can share one stream's scratch.
+        A CUDA graph may be replayed on any stream, and needs its own.
+        """
+        if torch._C._cuda_isCurrentStreamCapturing():
+            return self.new_scratch(x)
+        key = self.device_index, torch._C._cuda_getCurrentRawStream(self.device_index)
+        size, scratch = _scratch_by_stream.get(key, (0, None))
+        if scratch is None or size < self.scratch_bytes:
+            scratch = self.new_scratch(x)
+            _scratch_by_stream[key] = self.scratch_bytes, scratch
+        return scratch
+
 
 class BatchNormPlan(Plan):
     def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
         super().__init__(layer, x, weight, tf32_allowed, statistics=False)
+        self.in_pytorch = partial(in_pytorch.conv_batch_norm, layer)
         if self.blocks:
             kernel = self.kernel("batch_norm.cu", "conv_batch_norm", self.tiling)
             self.launch = kernel[self.blocks, self.tiling.threads, self.tiling.shared_bytes]
@@ -151,7 +177,7 @@ class BatchNormPlan(Plan):
         beta: Tensor | None,
         residual: Tensor | None,
     ) -> Tensor:
-        y, scratch = self.allocate(x)
+        y, scratch = self.new_output(x), self.new_scratch(x)
         if not self.blocks:
             return y
         operands = Strided(x), Strided(weight)

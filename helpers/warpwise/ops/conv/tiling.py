@@ -65,12 +65,24 @@ class Tiling:
 
 
 _TILINGS = (
-    Tiling(128, 128, 64, 64, 3, 2),
-    Tiling(128, 64, 64, 32, 3, 3),
-    Tiling(64, 64, 32, 16, 4, 2),
-    Tiling(64, 32, 16, 16, 4, 2),
-    Tiling(32, 32, 16, 16, 5, 4),
+    Tiling(512, 64, 64, 64, stages=3, min_blocks=1),
+    Tiling(128, 128, 64, 64, stages=3, min_blocks=2),
+    Tiling(128, 128, 64, 32, stages=4, min_blocks=1),
+    Tiling(128, 64, 64, 32, stages=3, min_blocks=3),
+    Tiling(128, 64, 32, 32, stages=4, min_blocks=2),
+    Tiling(128, 32, 32, 32, stages=3, min_blocks=3),
+    Tiling(64, 64, 32, 16, stages=4, min_blocks=2),
+    Tiling(64, 32, 16, 16, stages=4, min_blocks=2),
+    Tiling(32, 32, 16, 16, stages=5, min_blocks=4),
 )
+
+# The cost model counts in bytes of shared-memory traffic, which is what limits most tilings.
+# These rates were fitted to a sweep of the tilings over fourteen layers on an H100.
+_MULTIPLYING = 6.7  # one output's share of a stage, on tensor cores
+_FINISHING = 68  # one output's statistics, norm and store
+_SECOND_PASS = 600_000  # its launches
+_FEW_WARPS = 1.35  # with under 8 warps, a multiprocessor has nothing to do while they wait
+_ALONE = 1.1  # blocks that run one at a time cannot hide each other's start and finish
 
 
 def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
@@ -79,14 +91,46 @@ def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
     return gpu.capability >= 80 and (dtype == torch.bfloat16 or tf32_allowed)
 
 
-def choose(layer: Layer, gpu: Gpu, tensor_cores: bool) -> Tiling:
+def choose(layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: bool) -> Tiling:
+    """Large tiles reuse more of what they load; small ones keep more multiprocessors busy."""
+
     def cost(tiling: Tiling) -> float:
         rounds = -(-tiling.blocks(layer) // gpu.multiprocessors)
-        return rounds * (tiling.pixels * tiling.channels / 64 + tiling.pixels + tiling.channels)
+        outputs, warps = tiling.pixels * tiling.channels, tiling.threads // 32
+        read = warps * (tiling.warp_pixels + tiling.warp_channels) * ROW_CHUNKS * 16
+        stage = tiling.stage_bytes + read
+        if warps * min(rounds, tiling.min_blocks) < 8:
+            stage = int(stage * _FEW_WARPS)
+        stages = -(-layer.filter_chunks // ROW_CHUNKS)
+        block = stages * max(stage, _MULTIPLYING * outputs) + _FINISHING * outputs
+        if rounds > 1 and tiling.min_blocks == 1:
+            block *= _ALONE
+        second_pass = may_need_second_pass and rounds > tiling.min_blocks
+        return rounds * block + _SECOND_PASS * second_pass
 
-    options = [each for each in _TILINGS if tensor_cores or each.warp_pixels <= 32]
-    best = min(options, key=cost)
-    if gpu.capability < 80:
-        return replace(best, stages=1, min_blocks=1)
-    room = (gpu.shared_bytes_per_block - best.static_shared_bytes) // best.stage_bytes
-    return replace(best, stages=min(best.stages, room))
+    fitted = (_fit(each, gpu, tensor_cores) for each in _TILINGS)
+    return min((each for each in fitted if each is not None), key=cost)
+
+
+def _fit(tiling: Tiling, gpu: Gpu, tensor_cores: bool) -> Tiling | None:
+    """The tiling within this GPU's registers and shared memory, giving up stages before blocks."""
+    # A thread's registers hold its sums, operands on their way, and addresses.
+    registers = tiling.warp_pixels * tiling.warp_channels // 32
+    if tensor_cores:
+        registers += 3 * (tiling.warp_pixels + tiling.warp_channels) // 4 + 24
+    else:
+        registers += 2 * tiling.warp_pixels + 3 * tiling.warp_channels + 32
+    if gpu.capability >= 80:
+        depths = range(tiling.stages, 1, -1)
+    else:
+        depths = range(1, 2)
+        registers += tiling.stage_bytes // 4 // tiling.threads  # the next stage waits in them
+    if registers > 255:
+        return None
+
+    for blocks in range(tiling.min_blocks, 0, -1):
+        for stages in depths:
+            shared_bytes = stages * tiling.stage_bytes + tiling.static_shared_bytes
+            if gpu.resident_blocks(tiling.threads, registers, shared_bytes) >= blocks:
+                return replace(tiling, stages=stages, min_blocks=blocks)
+    return None
