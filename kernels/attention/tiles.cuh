@@ -27,8 +27,8 @@ struct alignas(16) Tile {
     template <int THREADS>
     __device__ void start_loading(const Head<T>& head, int first, int end) {
         // Up to eight neighbouring threads share a row, and so read up to 128 bytes in one piece.
-        constexpr int CHUNKS = COLUMNS / CHUNK;
-        constexpr int THREADS_PER_ROW = CHUNKS % 8 == 0 ? 8 : CHUNKS % 4 == 0 ? 4 : 2;
+        constexpr int THREADS_PER_ROW = COLUMNS / CHUNK <= 4 ? COLUMNS / CHUNK : 8;
+        constexpr int COLUMNS_AT_ONCE = THREADS_PER_ROW * CHUNK;
         constexpr int ROWS_AT_ONCE = THREADS / THREADS_PER_ROW;
         const int my_row = threadIdx.x / THREADS_PER_ROW;
         const int my_column = threadIdx.x % THREADS_PER_ROW * CHUNK;
@@ -39,7 +39,8 @@ struct alignas(16) Tile {
             const int row = pass + my_row;
             if (ROWS % ROWS_AT_ONCE != 0 && row >= ROWS) break;
 #pragma unroll
-            for (int column = 0; column < COLUMNS; column += THREADS_PER_ROW * CHUNK) {
+            for (int column = 0; column < COLUMNS; column += COLUMNS_AT_ONCE) {
+                if (COLUMNS % COLUMNS_AT_ONCE != 0 && my_column + column >= COLUMNS) break;
                 copy_16_async(&at[row][my_column + column], source + column, first + row < end);
             }
             source += ROWS_AT_ONCE * head.stride;

@@ -8,8 +8,7 @@ import torch
 import warpwise as ww
 from warpwise import jit
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops import attention
-from warpwise.ops.attention import window_attention
+from warpwise.ops import attention, window_attention
 from warpwise.ops.attention_tiling import Tiling
 
 HALF, BFLOAT, FLOAT = torch.float16, torch.bfloat16, torch.float32
@@ -110,15 +109,29 @@ def test_head_sizes_within_a_t4s_limits(device, dtype, dim):
         check(*inputs(device, dtype, length=41, dim=dim), 20)
 
 
-@pytest.mark.parametrize(("dtype", "keys"), [(HALF, 64), (HALF, 32), (FLOAT, 64), (FLOAT, 32)])
-def test_the_tiles_of_large_problems(device, dtype, keys, monkeypatch):
-    tiling = Tiling(dtype == HALF, dtype.itemsize, 32, warps=4, warp_queries=32, keys=keys)
-    monkeypatch.setattr(attention, "choose_tiling", lambda *_: tiling)
+@pytest.fixture
+def large_tiles(monkeypatch):
+    """Gives small problems the tiles that the rules keep for large ones."""
+
+    def choose(gpu, tensor_cores, element_bytes, dim, rows, span):
+        return Tiling(tensor_cores, element_bytes, dim, warps=4, warp_queries=32, keys=64)
+
+    monkeypatch.setattr(attention, "choose_tiling", choose)
     monkeypatch.setattr(attention, "_prepare", attention._prepare.__wrapped__)
-    q, k, v = inputs(device, dtype, length=203, dim=32)
     with jit.as_gpu("sm_80"):
-        check(q, k, v, 110)
-        check(q, k, v, 37, key_mask=torch.rand(1, 203, device=device) < 0.5)
+        yield
+
+
+@both_kernels
+def test_large_tiles(device, dtype, large_tiles):
+    q, k, v = inputs(device, dtype, length=203)
+    check(q, k, v, 110)
+    check(q, k, v, 37, key_mask=torch.rand(1, 203, device=device) < 0.5)
+
+
+@both_kernels
+def test_large_tiles_have_no_fault(dtype, large_tiles):
+    assert ww.trace(window_attention, *inputs("cpu", dtype, length=67), 20).faults == []
 
 
 @both_kernels
@@ -248,13 +261,13 @@ def test_errors_name_the_argument(changes, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dim", [16, 64, 80, 128, 384])
+@pytest.mark.parametrize("dim", [64, 128, 384])
 def test_large_problems_on_every_path(path_dtype, dim):
     check(*inputs("cuda", path_dtype, batch=4, heads=8, length=1501, dim=dim), 300)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [HALF, BFLOAT, FLOAT])
+@both_kernels
 @pytest.mark.parametrize("dim", [16, 32, 48, 64, 80, 96, 112, 128, 256, 384])
 def test_large_problems_on_this_gpu(dtype, dim):
     q, k, v = inputs("cuda", dtype, batch=4, heads=8, length=1501, dim=dim, key_heads=2)

@@ -190,16 +190,16 @@ def _prepare(
     blocks = batch * heads * math.ceil(length / tiling.queries)
     scale_log2 = max(scale * math.log2(math.e), torch.finfo(torch.float32).tiny)
     problem = _Problem(*strides, heads, heads // key_heads, length, before, after, scale_log2)
-    return kernel_for(tiling, dtype)[blocks, tiling.threads, tiling.shared_bytes], problem
+    return kernel_for(tiling, dtype, gpu)[blocks, tiling.threads, tiling.shared_bytes], problem
 
 
-def kernel_for(tiling: Tiling, dtype: torch.dtype) -> jit.Kernel:
+def kernel_for(tiling: Tiling, dtype: torch.dtype, gpu: Gpu) -> jit.Kernel:
     sizes = {
         "DIM": tiling.dim,
         "WARPS": tiling.warps,
         "WARP_QUERIES": tiling.warp_queries,
         "KEYS": tiling.keys,
-        "MIN_BLOCKS": 2,
+        "MIN_BLOCKS": tiling.resident_blocks(gpu),
     }
     if not tiling.tensor_cores:
         return jit.course_kernel("attention/register_tiles.cu", "attend_in_register_tiles", **sizes)

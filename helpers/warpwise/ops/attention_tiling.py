@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 from warpwise.emulator.gpu import Gpu
 
-# Floats that a thread can keep as running sums, leaving registers for operands and addresses.
-MOST_SUMS_ON_TENSOR_CORES = 208
-MOST_SUMS_IN_REGISTER_TILES = 128
+ALL_REGISTERS = 256  # the most that a thread can be given
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,10 @@ class Tiling:
         return 32 * self.warps
 
     @property
-    def sums_per_thread(self) -> int:
-        """A warp's scores and outputs, divided among its lanes."""
-        return self.warp_queries * (self.keys + self.dim) // 32
+    def registers(self) -> int:
+        """About what a thread needs: its scores and outputs, and then operands and addresses."""
+        sums = self.warp_queries * (self.keys + self.dim) // 32
+        return sums + (64 if self.tensor_cores else 112)
 
     @property
     def shared_bytes(self) -> int:
@@ -41,44 +40,58 @@ class Tiling:
         weights = self.warps * (self.keys * self.warp_queries * 4 + padding)
         return tiles if self.tensor_cores else tiles + weights
 
+    def resident_blocks(self, gpu: Gpu) -> int:
+        registers = min(self.registers, ALL_REGISTERS)
+        return gpu.resident_blocks(self.threads, registers, self.shared_bytes)
+
 
 def choose_tiling(
     gpu: Gpu, tensor_cores: bool, element_bytes: int, dim: int, rows: int, span: int
 ) -> Tiling:
-    """The tiling for `rows` queries in all, each of which sees up to `span` keys."""
-    fewest_queries, fewest_keys = (16, 16) if tensor_cores else (8, 8)
-    most_sums = MOST_SUMS_ON_TENSOR_CORES if tensor_cores else MOST_SUMS_IN_REGISTER_TILES
-    tiling = Tiling(tensor_cores, element_bytes, dim, warps=4, warp_queries=32, keys=64)
+    """The tiling for `rows` queries in all, each of which sees up to `span` keys.
 
-    # Large tiles reuse each key most, but can leave multiprocessors idle or overhang the window.
-    if rows < 2 * gpu.multiprocessors * tiling.queries or span < 2 * tiling.queries:
-        tiling = replace(tiling, warp_queries=16)
-    if span <= 32:
-        tiling = replace(tiling, keys=32)
+    Large tiles use each key for more queries. Small ones overhang the window less, and spread
+    more evenly over the multiprocessors.
+    """
+    load = rows / gpu.multiprocessors  # queries for each
+    if tensor_cores:
+        tiling = _for_tensor_cores(element_bytes, dim, load, span)
+    else:
+        tiling = _for_register_tiles(dim, load, span)
+    return _shrunk_to_fit(tiling, gpu)
 
-    # Then shrink until the sums fit in registers, and the tiles in shared memory.
-    while tiling.sums_per_thread > most_sums:
-        if tiling.warp_queries > fewest_queries:
-            tiling = replace(tiling, warp_queries=tiling.warp_queries // 2)
-        else:
-            tiling = replace(tiling, keys=tiling.keys // 2)
+
+def _for_tensor_cores(element_bytes: int, dim: int, load: float, span: int) -> Tiling:
+    # With short rows the softmax dominates, and more resident warps beat more reuse.
+    wide_enough = span >= (1024 if dim * element_bytes <= 128 else 128)
+    large = wide_enough and load >= 128 and dim <= 160
+    tiling = Tiling(True, element_bytes, dim, warps=4, warp_queries=32 if large else 16, keys=64)
+    return tiling if tiling.registers <= ALL_REGISTERS else replace(tiling, keys=32)
+
+
+def _for_register_tiles(dim: int, load: float, span: int) -> Tiling:
+    if span >= 2048 and load >= 256 and dim <= 64:
+        return Tiling(False, 4, dim, warps=4, warp_queries=32, keys=64)
+    if load < 64 or dim > 192:
+        return Tiling(False, 4, dim, warps=4, warp_queries=8, keys=32)
+    return Tiling(False, 4, dim, warps=2 if dim <= 96 else 4, warp_queries=16, keys=32)
+
+
+def _shrunk_to_fit(tiling: Tiling, gpu: Gpu) -> Tiling:
     # Two resident blocks let one compute while the other waits, which is worth a smaller tile.
-    if _blocks_that_fit(gpu, tiling) < 2 and tiling.keys > 32:
+    if tiling.resident_blocks(gpu) < 2:
         tiling = replace(tiling, keys=32)
+    smallest = 16 if tiling.tensor_cores else 8
     while tiling.shared_bytes > gpu.shared_bytes_per_block:
-        if tiling.keys > fewest_keys and 2 * tiling.keys >= tiling.queries:
+        if tiling.keys > smallest and 2 * tiling.keys >= tiling.queries:
             tiling = replace(tiling, keys=tiling.keys // 2)
-        elif tiling.warp_queries > fewest_queries:
+        elif tiling.warp_queries > smallest:
             tiling = replace(tiling, warp_queries=tiling.warp_queries // 2)
         elif tiling.warps > 1:
             tiling = replace(tiling, warps=tiling.warps // 2)
         else:
             raise ValueError(
-                f"a head size of {dim} needs {tiling.shared_bytes} bytes of shared memory, "
+                f"a head size of {tiling.dim} needs {tiling.shared_bytes} bytes of shared memory, "
                 f"but a block on the {gpu.name} can have {gpu.shared_bytes_per_block}"
             )
     return tiling
-
-
-def _blocks_that_fit(gpu: Gpu, tiling: Tiling) -> int:
-    return gpu.resident_blocks(tiling.threads, 1, tiling.shared_bytes)
