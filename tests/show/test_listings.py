@@ -7,6 +7,7 @@ import pytest
 
 from warpwise import paths, show
 from warpwise.show.definitions import find_definitions
+from warpwise.show.highlight import language_of
 
 CUDA = """\
 #include <cuda_fp16.h>
@@ -114,6 +115,11 @@ def test_a_missing_file_or_source_is_an_error(course):
 def test_a_python_object_shows_its_own_lines():
     first = visible_text.__code__.co_firstlineno
     assert f"{first}  def visible_text(output):" in visible_text(show.source(visible_text))
+
+
+def test_a_line_in_a_cell_may_be_either_language():
+    assert language_of("cell", ["y[i] = x[i];  // copy"]) == "cuda"
+    assert language_of("cell", ["y[i] = x[i // 2]  # copy"]) == "python"
 
 
 def test_code_keeps_blank_lines_and_refuses_unknown_languages():

@@ -2,6 +2,7 @@
 
 from warpwise.show import diagrams
 from warpwise.show.charts import bars, images
+from warpwise.show.curves import curve
 from warpwise.show.faults import fault, fault_picture
 from warpwise.show.listings import code, source
 from warpwise.show.margins import costs
@@ -20,6 +21,7 @@ __all__ = [
     "bars",
     "code",
     "costs",
+    "curve",
     "diagrams",
     "error_map",
     "errors",

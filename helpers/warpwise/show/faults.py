@@ -30,7 +30,7 @@ def fault(finding: Fault, *, draw: bool = True) -> Html:
     several_files = len({line.file for line in finding.locations}) > 1
     rows = [
         margin(f"{line.file}:{line.number}  " if several_files else f"{line.number:>4}  ")
-        + highlighted_lines(line.text.strip(), language_of(line.file))[0]
+        + highlighted_lines(line.text.strip(), language_of(line.file, [line.text]))[0]
         for line in finding.locations
     ]
     drawing = fault_picture(finding) if draw else None
@@ -51,7 +51,7 @@ def fault_picture(finding: Fault) -> Picture | None:
     if array is None or index is None or not finding.participants:
         return None
     if finding.kind in ("race", "same-value-write") and len(finding.participants) > 1:
-        title = f"Two accesses to {element_name(array, index)}, and nothing puts them in order"
+        title = f"A race on {element_name(array, index)}: nothing puts these two accesses in order"
     elif finding.kind == "out-of-bounds":
         side = "before the start" if index < 0 else "past the end"
         title = f"An access {side} of {array.name}, which holds {plural(_span(array), 'element')}"
@@ -68,7 +68,8 @@ def fault_picture(finding: Fault) -> Picture | None:
     lefts = [alone] if len(participants) == 1 else [0, WIDTH - width]
     for each, left, colour in zip(participants, lefts, (style.BLUE, style.ORANGE), strict=False):
         _draw_thread(axes, each, left, width, colour)
-        style.arrow(axes, (left + width / 2, 3.1), (target, CELLS_TOP), colour)
+        lean = (left - (WIDTH - width) / 2) / WIDTH * 2  # keeps two arrowheads apart
+        style.arrow(axes, (left + width / 2, 3.1), (target + lean, CELLS_TOP), colour)
     return style.picture(fig, f"{title}: {'; '.join(map(_deed, participants))}.")
 
 

@@ -58,6 +58,8 @@ def fold(shape: Sequence[int], longest_row: int = 256) -> Fold:
         while columns * columns < 2 * size and columns < longest_row:
             columns *= 2
         return Fold(shape, min(columns, size), ())
+    while shape[0] == 1:
+        shape = shape[1:]
     if len(shape) == 3 and shape[-1] <= MOST_CHANNELS:
         return Fold(shape, shape[1] * shape[2], shape[:1], channels=shape[2])
     return Fold(shape, shape[-1], shape[:-1])

@@ -1,6 +1,7 @@
 """Source text as HTML lines, coloured to suit the notebook's theme."""
 
 import re
+from collections.abc import Iterable
 from html import escape
 from pathlib import PurePath
 
@@ -31,12 +32,13 @@ CODE_FONT = (
 FRAME = "border:1px solid rgba(128,128,128,.35);border-radius:6px;background:rgba(128,128,128,.06)"
 
 
-def language_of(file: str) -> str:
-    """Files that are not C++ by their suffix are Python: a notebook cell's name has none."""
+def language_of(file: str, lines: Iterable[str] = ()) -> str:
+    """By the suffix; but C++ can stand in a string in a Python file or a cell, so `lines` count."""
     suffix = PurePath(file).suffix
     if suffix == ".ptx":
         return "ptx"
-    return "cuda" if suffix in (".cu", ".cuh", ".h", ".hpp", ".cpp") else "python"
+    looks_like_cpp = any(re.search(r"(;|\) \{)\s*(//.*)?$", line) for line in lines)
+    return "cuda" if looks_like_cpp or suffix in (".cu", ".cuh", ".h", ".hpp") else "python"
 
 
 def lexer_for(language: str) -> Lexer:

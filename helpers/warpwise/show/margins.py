@@ -46,7 +46,8 @@ def _listing(
 ) -> Html:
     counts = {line.number: each for line, each in lines.items()}
     plain = dict(enumerate((source or "").splitlines(), start=1))
-    coloured = dict(enumerate(highlighted_lines(source or "", language_of(file)), start=1))
+    language = language_of(file, (line.text for line in lines))
+    coloured = dict(enumerate(highlighted_lines(source or "", language), start=1))
     headings = [_cell(name.replace(" ", "<br>"), tag="th") for name in totals]
     html_rows = [_row([*headings, _cell("", tag="th"), _cell(escape(file), "left", tag="th")])]
     text_rows = []

@@ -146,7 +146,9 @@ def _shade_by_count(
 ) -> tuple[np.ndarray, list[str], dict[str, str]]:
     bands = np.array_split(np.unique(counts[used]), 5)
     bands = [band for band in bands if len(band)]
-    colours = [style.tint(style.RED, strength) for strength in np.linspace(0.2, 0.85, len(bands))]
+    # Up to 16, a count has the same shade in every picture, so that two kernels can be compared.
+    darkest = np.log(counts[used].max(initial=16))
+    colours = [style.tint(style.RED, 0.15 + 0.8 * np.log(band[-1]) / darkest) for band in bands]
     key = {
         plural(band[0], "time") if len(band) == 1 else f"{band[0]:,} to {band[-1]:,}": colour
         for band, colour in zip(bands, colours, strict=True)

@@ -44,7 +44,7 @@ def _text(value: Any) -> str:
 def _as_html(cells: list[list[str]], numeric: list[bool], title: str) -> str:
     def row(texts: list[str], tag: str) -> str:
         inner = "".join(
-            f'<{tag} style="text-align:{"right" if right else "left"};padding:4px 12px">'
+            f'<{tag} style="text-align:{"right" if right else "left"};padding:4px 9px">'
             f"{escape(text)}</{tag}>"
             for text, right in zip(texts, numeric, strict=True)
         )
