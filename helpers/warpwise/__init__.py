@@ -18,11 +18,13 @@ _HOMES = {
     "answer": "course.lesson",
     "assert_close": "course.lesson",
     "compare": "course.lesson",
+    "experiment": "course.experiments",
     "hint": "course.lesson",
     "size": "course.lesson",
     "solution": "course.lesson",
     "trace": "jit",
     "photo": "course.photo",
+    "playground": "course.playgrounds",
 }
 
 __all__ = ["device", *_SUBPACKAGES, *_HOMES]
