@@ -74,6 +74,21 @@ def test_templates_and_defines(device):
     assert y.tolist() == [15, 15]
 
 
+def test_a_define_may_have_any_name(device):
+    y = torch.zeros(1, device=device)
+    ww.compile("__global__ void f(T* y) { y[0] = N; }", {"T": "float", "N": 3}).f[1, 1](y)
+    assert y.item() == 3
+
+
+def test_an_unchecked_launch_takes_views_null_and_bytes(device):
+    y = torch.zeros(2, 10, dtype=torch.float64, device=device).T
+    source = (
+        "struct S { double a; }; __global__ void f(double* y, S s, int* p) { y[1] = s.a + !p; }"
+    )
+    ww.compile(source).f[1, 1].unchecked(y, np.float64(2).tobytes(), None)
+    assert y[1, 0] == 3
+
+
 def test_a_grid_has_three_axes(device):
     y = torch.zeros(2, 3, 4, dtype=torch.int32, device=device)
     module().number_blocks[(4, 3, 2), 1](y)

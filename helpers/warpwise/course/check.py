@@ -163,7 +163,7 @@ class _KernelCheck:
                     traces[label] = self._emulate(answer, budget.case, faults=False)
                 trace = traces[label]
                 spent = getattr(trace.counts, budget.count)
-                what = budget.count.replace("_", " ").capitalize()
+                what = budget.count.replace("steps", "instructions").replace("_", " ").capitalize()
                 account = f"{what}: {spent:,}, on a budget of {budget.limit:,}."
                 if spent > budget.limit:
                     raise Rejected(

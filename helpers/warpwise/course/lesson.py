@@ -9,6 +9,7 @@ from torch import Tensor
 
 from warpwise import jit, show
 from warpwise.course import attempts, catalog, loading
+from warpwise.emulator import Counts
 from warpwise.files import read_source
 from warpwise.jit.timer import queued_time
 from warpwise.measure import tolerance
@@ -16,6 +17,15 @@ from warpwise.measure.ceilings import floor_microseconds
 from warpwise.show.verdict import card, paragraph
 
 T = TypeVar("T")
+
+_COLUMNS: dict[str, Callable[[Counts], int]] = {
+    "launches": lambda counts: counts.launches,
+    "blocks": lambda counts: counts.blocks,
+    "sectors loaded": lambda counts: counts.load_sectors,
+    "sectors stored": lambda counts: counts.store_sectors,
+    "bank conflicts": lambda counts: counts.load_bank_conflicts + counts.store_bank_conflicts,
+    "instructions per thread": lambda counts: counts.steps_per_thread,
+}
 
 _hints_shown: Counter[str] = Counter()
 
@@ -88,27 +98,19 @@ def compare(
 def _compare_counts(
     candidates: Mapping[str, Callable[..., Any]], arguments: tuple[Any, ...]
 ) -> show.Html:
-    rows, uncounted = [], []
+    counted = {}
     for name, run in candidates.items():
         trace = jit.trace(run, *arguments, faults=False)
         if trace.faults:
             raise jit.KernelFault(trace.faults)
-        if not trace.launches:
-            uncounted.append(name)
-            continue
-        counts = trace.counts
-        rows.append(
-            {
-                "": name,
-                "launches": counts.launches,
-                "blocks": counts.blocks,
-                "sectors loaded": counts.load_sectors,
-                "sectors stored": counts.store_sectors,
-                "bank conflicts": counts.load_bank_conflicts + counts.store_bank_conflicts,
-                "steps per thread": counts.steps_per_thread,
-            }
-        )
-    note = "With no GPU there are no times; the emulator counts the work instead."
-    if uncounted:
-        note += f" It cannot see inside PyTorch, so it has no counts for: {', '.join(uncounted)}."
+        if trace.launches:
+            counted[name] = trace.counts
+    shown = [heading for heading, count in _COLUMNS.items() if any(map(count, counted.values()))]
+    rows = [
+        {"": name} | {heading: _COLUMNS[heading](counts) for heading in shown}
+        for name, counts in counted.items()
+    ]
+    note = "No GPU, so these are counts, not times."
+    if uncounted := [f"“{name}”" for name in candidates if name not in counted]:
+        note += f" The emulator cannot see inside {' or '.join(uncounted)}."
     return show.stack(*([show.table(rows)] if rows else []), paragraph(note, quiet=True))

@@ -149,7 +149,7 @@ def _real(parameter: Parameter) -> Converter:
 
 def _structure(parameter: Parameter) -> Converter:
     def convert(value: Any, device: int) -> bytes:
-        if not isinstance(value, ctypes.Structure):
+        if not isinstance(value, ctypes.Structure | bytes):
             raise TypeError(f"is a struct and needs a ctypes.Structure, not {_described(value)}")
         packed = bytes(value)
         if len(packed) != parameter.size:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warpwise import paths
-from warpwise.emulator import Argument, Gpu
+from warpwise.emulator import Argument, Gpu, parameter_names
 from warpwise.jit import config as configs
-from warpwise.jit import debug_info, emulation, nvrtc, ptx, signature
+from warpwise.jit import emulation, nvrtc, ptx, signature
 from warpwise.jit.arguments import CPU, converter, tensor_in
 from warpwise.jit.config import Config
 from warpwise.jit.launch import Launchable, Launcher
@@ -85,7 +85,9 @@ class _Compiled:
                 raise
             raise CompileError(f"{source.name} has no kernel {name}: {reason[1]}") from None
         self.entry = self.build.symbols[name]
-        self.converters = [converter(p) for p in signature.parameters(self.build.symbols[probe])]
+        parameters = signature.parameters(self.build.symbols[probe])
+        self.converters = [converter(each) for each in parameters]
+        self._pointers = [place for place, each in enumerate(parameters) if each.is_pointer]
         if module is not None and self.entry in ptx.entries(module._build(arch).ptx):
             self.build = module._build(arch)
         else:
@@ -103,7 +105,7 @@ class _Compiled:
     @functools.cached_property
     def parameter_names(self) -> list[str]:
         build, entry = self.debug
-        names = dict(enumerate(debug_info.parameter_names(build.ptx, entry)))
+        names = dict(enumerate(parameter_names(build.ptx, entry)))
         return [names.get(place) or f"#{place + 1}" for place in range(len(self.converters))]
 
     def convert(self, arguments: Sequence[Any], device: int) -> list[Any]:
@@ -119,6 +121,13 @@ class _Compiled:
         except (TypeError, ValueError) as error:
             parameter = self.parameter_names[len(values)]
             raise type(error)(f"{self._name}: parameter '{parameter}' {error}") from None
+        return values
+
+    def convert_unchecked(self, arguments: Sequence[Any], device: int) -> list[Any]:
+        values = list(arguments)
+        for place in self._pointers:
+            tensor = values[place]
+            values[place] = 0 if tensor is None else tensor.data_ptr()
         return values
 
 
@@ -149,14 +158,15 @@ class Kernel(Launchable):
             self._by_arch[arch] = _Compiled(self.source, self.name, arch, self._module)
         return self._by_arch[arch]
 
-    def _for_gpu(self, config: Config, device: int) -> Launcher:
+    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher:
         gpu = gpu_of(device)
         key = device, gpu.capability
         if key not in self._loaded:
             self._loaded[key] = self._load(gpu, device)
         compiled, function = self._loaded[key]
         configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
-        launch, convert = function.configure(config), compiled.convert
+        launch = function.configure(config)
+        convert = compiled.convert if checked else compiled.convert_unchecked
         return lambda arguments: launch(convert(arguments, device))
 
     def _load(self, gpu: Gpu, device: int) -> "tuple[_Compiled, Function]":

@@ -5,9 +5,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torch import Tensor
+
 from warpwise.emulator import Gpu
 from warpwise.jit import config, emulation
-from warpwise.jit.arguments import CPU, device_of
+from warpwise.jit.arguments import CPU, Strided, device_of
 from warpwise.jit.config import Config
 from warpwise.jit.target import default_device, device_index, stand_in
 
@@ -32,7 +34,7 @@ class Launchable(abc.ABC):
         return _Cooperative(self)
 
     @abc.abstractmethod
-    def _for_gpu(self, config: Config, device: int) -> Launcher: ...
+    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher: ...
 
     @abc.abstractmethod
     def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call: ...
@@ -54,7 +56,7 @@ class Launch:
     def __init__(self, kernel: Launchable, config: Config) -> None:
         self.kernel = kernel
         self.config = config
-        self._launchers: dict[tuple[int, Gpu | None], Launcher] = {}
+        self._launchers: dict[tuple[int, Gpu | None, bool], Launcher] = {}
 
     def __call__(self, *arguments: Any) -> None:
         """Run where the tensors are: on their GPU, or in the emulator."""
@@ -63,17 +65,33 @@ class Launch:
             device = CPU if emulation.tracing() else device_index(default_device())
         if device == CPU:
             emulation.run(self.kernel._for_emulator(arguments), self.config)
-        elif emulation.tracing():
+        else:
+            self._launcher(device, True)(arguments)
+
+    def unchecked(self, first: Tensor, *others: Any) -> None:
+        """For operators, which have checked already: on a GPU the checks cost more than the launch.
+
+        Tensors may have any strides, and a struct is passed as bytes. Emulated launches are still
+        checked, so an operator's tests catch a mismatch with its kernel.
+        """
+        if first.is_cuda:
+            self._launcher(first.get_device(), False)((first, *others))
+        else:
+            self(
+                *(Strided(each) if isinstance(each, Tensor) else each for each in (first, *others))
+            )
+
+    def _launcher(self, device: int, checked: bool) -> Launcher:
+        if emulation.tracing():
             raise ValueError(
                 f"{self.kernel.name} got a CUDA tensor inside a trace. A trace copies only its own "
                 "arguments to the CPU: pass the tensor as one of them."
             )
-        else:
-            key = device, stand_in()
-            launcher = self._launchers.get(key)
-            if launcher is None:
-                launcher = self._launchers[key] = self.kernel._for_gpu(self.config, device)
-            launcher(arguments)
+        key = device, stand_in(), checked
+        launcher = self._launchers.get(key)
+        if launcher is None:
+            launcher = self._launchers[key] = self.kernel._for_gpu(self.config, device, checked)
+        return launcher
 
     def trace(self, *arguments: Any, faults: bool = True, record: bool = False) -> emulation.Trace:
         """Emulate this launch, collecting its faults and counts instead of raising."""

@@ -67,7 +67,7 @@ class NumbaKernel(Launchable):
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{self.name}: parameter '{name}' {error}") from None
 
-    def _for_gpu(self, config: Config, device: int) -> Launcher:
+    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher:
         def launch(arguments: Sequence[Any]) -> None:
             self._check(arguments, device)
             _numba().launch(self._kernel, config, arguments, device)

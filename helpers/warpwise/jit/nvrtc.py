@@ -14,6 +14,7 @@ from warpwise.jit.cache import cached
 from warpwise.jit.source import Source
 
 _OWN_HEADERS = sorted(Path(__file__).with_name("include").glob("*.cuh"))
+_DEFINES = "warpwise_defines.cuh"
 # People type these from habit. What device code needs of them is built in or in the prelude.
 _HOST_HEADERS = [
     name
@@ -49,11 +50,19 @@ def build(source: Source, arch: str, names: Sequence[str] = (), *, debug: bool =
     else:
         # A real architecture, even for the emulator: only ptxas rejects what that GPU lacks.
         options = [f"-arch={arch}", "-lineinfo", "--ptxas-options=-v"]
-    options += ["-std=c++17", *source.define_options]
+    options.append("-std=c++17")
     if version() >= (12, 9):
         options.append("--no-cache")  # a hit in the driver's own cache has no assembler report
     headers = [[path.name, text] for path, text in source.headers.items()]
-    key = [version(), _own_headers(), source.name, source.text, headers, options, list(names)]
+    key = [
+        version(),
+        _in_memory_headers(source),
+        source.name,
+        source.text,
+        headers,
+        options,
+        list(names),
+    ]
     stored = cached(key, lambda: _compile(source, options, names))
     return Build(stored["ptx"], base64.b64decode(stored["cubin"]), stored["log"], stored["symbols"])
 
@@ -75,6 +84,11 @@ def _library() -> Any:
     return nvrtc
 
 
+def _in_memory_headers(source: Source) -> dict[str, str]:
+    # As a -D option, a define named T or N would also reach NVRTC's built-in header, and break it.
+    return _own_headers() | {_DEFINES: source.define_lines + "\n"}
+
+
 @functools.cache
 def _own_headers() -> dict[str, str]:
     ours = {path.name: path.read_text(encoding="utf-8") for path in _OWN_HEADERS}
@@ -90,10 +104,11 @@ def _toolkit_folders() -> list[str]:
 
 def _compile(source: Source, options: list[str], names: Sequence[str]) -> dict[str, Any]:
     nvrtc = _library()
-    headers = _own_headers()
+    headers = _in_memory_headers(source)
     options = [
         *options,
         *(f"--pre-include={path.name}" for path in _OWN_HEADERS),
+        f"--pre-include={_DEFINES}",
         *(f"-I{folder}" for folder in (*source.include_folders, *_toolkit_folders())),
     ]
     _, program = nvrtc.nvrtcCreateProgram(

@@ -46,9 +46,9 @@ class Source:
         return self.folder, paths.KERNELS
 
     @property
-    def define_options(self) -> list[str]:
+    def define_lines(self) -> str:
         values = {k: int(v) if isinstance(v, bool) else v for k, v in self.defines.items()}
-        return [f"-D{name}={value}" for name, value in sorted(values.items())]
+        return "".join(f"#define {name} {value}\n" for name, value in sorted(values.items()))
 
     @functools.cached_property
     def headers(self) -> dict[Path, str]:

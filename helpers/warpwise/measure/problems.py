@@ -56,14 +56,20 @@ def fusion(dtype: torch.dtype, elements: int) -> Problem:
 
 
 def instance_norm(dtype: torch.dtype, batch: int, channels: int, side: int) -> Problem:
-    def normalize(x: Tensor) -> Tensor:
-        return F.instance_norm(x)
+    # Without a weight and a bias, eager PyTorch would pass over cuDNN for a slower kernel.
+    def normalize(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.instance_norm(x, weight=weight, bias=bias)
 
-    contenders = {OURS: lambda: ops.instance_norm, **_pytorch_peers(normalize)}
-    x = _random(batch, channels, side, side, dtype=dtype)
-    tolerance = Tolerance(terms=side * side)
+    def copy(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return x.clone()
+
+    weight, bias = (_random(channels, dtype=dtype) for _ in range(2))
     return Problem(
-        (x,), normalize, tolerance, contenders | {"copy": lambda: torch.clone}, ("copy",)
+        (_random(batch, channels, side, side, dtype=dtype), weight, bias),
+        normalize,
+        Tolerance(terms=side * side),
+        {OURS: lambda: ops.instance_norm, **_pytorch_peers(normalize), "copy": lambda: copy},
+        parts=("copy",),
     )
 
 

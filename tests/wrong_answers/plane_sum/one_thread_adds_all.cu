@@ -1,4 +1,4 @@
-// Rejected: over budget steps
+// Rejected: over budget instructions
 // Thread 0 adds all the slots while the others idle.
 constexpr int THREADS = 256;
 

@@ -1,4 +1,4 @@
-# Rejected: over budget steps
+# Rejected: over budget instructions
 # Right, but the chunk is the whole plane.
 import torch
 

@@ -1,6 +1,5 @@
 // Lets the compiler itself say what a kernel's parameters are. Each type becomes one number, and
 // the numbers appear in the mangled name of report<...>, where signature.py reads them.
-// The template parameters have long names so that no user's -D define collides with one.
 #pragma once
 
 struct __half;
