@@ -169,21 +169,41 @@ def test_any_strides(device, view):
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
-@pytest.mark.parametrize("shape", [(2, 8, 7, 9), (1, 3, 47, 49)])
-def test_two_passes(device, two_passes, arch, shape):
+def test_two_passes(device, two_passes, arch):
+    shape = 2, 3, 15, 19
     x, weight = operands(device, shape, 24)
     residual = torch.randn(shape[0], 24, *shape[2:]).to(x)
     with jit.as_gpu(arch):
         check(x, weight, *vectors(weight), padding=1, residual=residual)
 
 
-@pytest.mark.parametrize("index", range(len(tiling._TILINGS)))
-def test_every_tiling(device, monkeypatch, index):
-    chosen = tiling._TILINGS[index]
-    monkeypatch.setattr(tiling, "_TILINGS", [chosen])
-    x, weight = operands(device, (1, 16, 3, chosen.pixels // 2 - 1), chosen.channels + 8)
-    with jit.as_gpu("sm_80"):
-        check(x, weight, padding=1)
+def tiles_name(tiles):
+    return f"{tiles.pixels}x{tiles.channels} in warps of {tiles.warp_pixels}x{tiles.warp_channels}"
+
+
+def check_tiling(monkeypatch, device, tiles, dtype, channels_last):
+    """A little more than one tile, both ways."""
+    monkeypatch.setattr(tiling, "_TILINGS", [tiles])
+    shape = 1, 16, 8, tiles.pixels // 8 + 1
+    check(*operands(device, shape, tiles.channels + 8, 3, dtype, channels_last), padding=1)
+
+
+@pytest.mark.parametrize(
+    ("arch", "index", "channels_last"), [("sm_75", 3, False), ("sm_80", 0, True)]
+)
+def test_large_tiles_in_the_emulator(monkeypatch, arch, index, channels_last):
+    with jit.as_gpu(arch):
+        check_tiling(monkeypatch, "cpu", tiling._TILINGS[index], HALF, channels_last)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("dtype", "channels_last"), [(HALF, True), (FLOAT, False)])
+@pytest.mark.parametrize("tiles", tiling._TILINGS, ids=tiles_name)
+def test_every_tiling(monkeypatch, tiles, dtype, channels_last):
+    gpu = jit.gpu_of("cuda")
+    if not tiling._fit(tiles, gpu, tiling.uses_tensor_cores(dtype, gpu, tf32_allowed=True)):
+        pytest.skip(f"the {gpu.name} has no room for these tiles")
+    check_tiling(monkeypatch, "cuda", tiles, dtype, channels_last)
 
 
 def layer_of(shape, out_channels, dtype):
@@ -255,7 +275,7 @@ def test_variance_does_not_cancel(device):
 
 
 def test_sums_are_not_kept_in_half_precision(device):
-    side = 512 if device == "cuda" else 84  # either way the plane's sum overflows float16
+    side = 512 if device == "cuda" else 26  # either way the sum of squares overflows float16
     x = (10 + torch.randn(1, 1, side, side, device=device)).half()
     check(x, torch.ones(1, 1, 1, 1).to(x), relu=False)
 

@@ -64,9 +64,10 @@ class Tiling:
         return pixel_tiles * self.channels <= 16 * self.threads
 
 
+# Of two that cost the same, the earlier is chosen.
 _TILINGS = (
-    Tiling(512, 64, 64, 64, stages=3, min_blocks=1),
     Tiling(128, 128, 64, 64, stages=3, min_blocks=2),
+    Tiling(512, 64, 64, 64, stages=3, min_blocks=1),
     Tiling(128, 128, 64, 32, stages=4, min_blocks=1),
     Tiling(128, 64, 64, 32, stages=3, min_blocks=3),
     Tiling(128, 64, 32, 32, stages=4, min_blocks=2),
