@@ -9,7 +9,7 @@ __global__ void merge_statistics(char* scratch, const Problem problem) {
 
 // One block of THREADS threads for each tile (tile.cuh).
 __global__ void __launch_bounds__(THREADS)
-    second_pass(const Affine* gamma, const Affine* beta, const Element* residual, Element* y,
+    second_pass(Element* y, const Affine* gamma, const Affine* beta, const Element* residual,
                 const char* scratch, const Problem problem) {
     const Tile tile = my_tile(problem);
     const float2 statistics = merged_statistics(scratch, problem, tile);

@@ -1,4 +1,7 @@
-"""Everything about a call that its shapes decide: worked out once, so that a call only launches."""
+"""Everything about a call that its shapes decide: worked out once, so that a call only launches.
+
+The launches are unchecked, because a plan is only given tensors like those it was checked for.
+"""
 
 from functools import partial
 
@@ -6,7 +9,6 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.jit import Strided
 from warpwise.ops.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
@@ -73,13 +75,11 @@ class Plan:
     def new_scratch(self, x: Tensor) -> Tensor:
         return x.new_empty(self.scratch_bytes, dtype=torch.int8)
 
-    def like_output(self, residual: Tensor | None) -> Strided | None:
+    def like_output(self, residual: Tensor) -> Tensor:
         """The kernels read the residual exactly as they write the output."""
-        if residual is None:
-            return None
         if residual.data_ptr() % 16 or not residual.is_contiguous(memory_format=self.layout):
-            residual = residual.clone(memory_format=self.layout)
-        return Strided(residual)
+            return residual.clone(memory_format=self.layout)
+        return residual
 
 
 class InstanceNormPlan(Plan):
@@ -89,6 +89,7 @@ class InstanceNormPlan(Plan):
         self.one_pass: jit.Launch | None = None
         if self.blocks and not self._plan_one_pass():
             self._plan_two_passes()
+        self.problem_bytes = bytes(self.problem)
         single_launch = self.one_pass is not None and self.pack is None
         self.keeps_scratch = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
 
@@ -129,17 +130,19 @@ class InstanceNormPlan(Plan):
         y = self.new_output(x)
         if not self.blocks:
             return y
-        operands = Strided(x), Strided(weight)
-        finish = _dense(gamma), _dense(beta), self.like_output(residual), Strided(y)
+        gamma = None if gamma is None else gamma.contiguous()
+        beta = None if beta is None else beta.contiguous()
+        residual = None if residual is None else self.like_output(residual)
         scratch = self._kept_scratch(x) if self.keeps_scratch else self.new_scratch(x)
+        described = self.problem_bytes
         if self.pack:
-            self.pack(*operands, scratch, self.problem)
+            self.pack.unchecked(x, weight, scratch, described)
         if self.one_pass:
-            self.one_pass(*operands, *finish, scratch, self.problem)
+            self.one_pass.unchecked(x, weight, gamma, beta, residual, y, scratch, described)
             return y
-        self.first_pass(*operands, Strided(y), scratch, self.problem)
-        self.merge(scratch, self.problem)
-        self.second_pass(*finish, scratch, self.problem)
+        self.first_pass.unchecked(x, weight, y, scratch, described)
+        self.merge.unchecked(scratch, described)
+        self.second_pass.unchecked(y, gamma, beta, residual, scratch, described)
         return y
 
     def _kept_scratch(self, x: Tensor) -> Tensor:
@@ -162,6 +165,7 @@ class BatchNormPlan(Plan):
     def __init__(self, layer: Layer, x: Tensor, weight: Tensor, tf32_allowed: bool) -> None:
         super().__init__(layer, x, weight, tf32_allowed, statistics=False)
         self.in_pytorch = partial(in_pytorch.conv_batch_norm, layer)
+        self.problem_bytes = bytes(self.problem)
         if self.blocks:
             kernel = self.kernel("batch_norm.cu", "conv_batch_norm", self.tiling)
             self.launch = kernel[self.blocks, self.tiling.threads, self.tiling.shared_bytes]
@@ -180,14 +184,10 @@ class BatchNormPlan(Plan):
         y, scratch = self.new_output(x), self.new_scratch(x)
         if not self.blocks:
             return y
-        operands = Strided(x), Strided(weight)
+        given = bias, running_mean, running_var, gamma, beta
+        vectors = [None if each is None else each.contiguous() for each in given]
+        residual = None if residual is None else self.like_output(residual)
         if self.pack:
-            self.pack(*operands, scratch, self.problem)
-        vectors = map(_dense, (bias, running_mean, running_var, gamma, beta))
-        added = self.like_output(residual)
-        self.launch(*operands, *vectors, added, Strided(y), scratch, self.problem)
+            self.pack.unchecked(x, weight, scratch, self.problem_bytes)
+        self.launch.unchecked(x, weight, *vectors, residual, y, scratch, self.problem_bytes)
         return y
-
-
-def _dense(vector: Tensor | None) -> Tensor | None:
-    return None if vector is None else vector.contiguous()
