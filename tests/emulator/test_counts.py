@@ -97,6 +97,15 @@ def test_branches_arithmetic_and_steps(run_ptx):
     assert counts.thread_instructions == 3 * (4 * 40 + 4 * rounds)
 
 
+def test_atomics_are_counted_by_space(run_ptx):
+    body = """
+      .shared .b32 s; atom.shared.exch.b32 %r0, [s], 1;
+      red.global.add.u32 [%a0], 1; red.global.add.u32 [%a0], 1;
+    """
+    counts = run_ptx(body, np.zeros(1, np.int32), block=40, track=True).counts
+    assert (counts.atomics, counts.global_atomics, counts.store_requests) == (120, 80, 0)
+
+
 def test_the_log_says_which_thread_touched_which_element(monkeypatch):
     launch = ww.compile(GATHER, defines={"ELEMENT": "float"}).k[3, 40]
     arguments = torch.randn(20, 20), torch.empty(120), 2, 5

@@ -83,6 +83,7 @@ class Counts:
     shared_load_requests: int = 0
     shared_store_requests: int = 0
     atomics: int = 0  # one per thread
+    global_atomics: int = 0  # those of them that are not on shared memory
     barriers: int = 0  # one per block
     divergent_branches: int = 0  # one per warp whose threads went both ways
     flops: int = 0  # in every precision; a fused multiply-add is two

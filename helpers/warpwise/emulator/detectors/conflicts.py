@@ -35,6 +35,8 @@ class Check:
         return self.shadow.cells(self.request)
 
     def is_initialized(self) -> bool:
+        if self.shadow.is_span_initialized(self.request):
+            return True
         cells, threads = self.touched
         is_written = self.shadow.layer("initialized", bool)[cells]
         if is_written.all():

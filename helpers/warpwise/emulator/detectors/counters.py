@@ -10,7 +10,13 @@ from warpwise.emulator.detectors.locator import Locator
 from warpwise.emulator.machine.group import Context, Site
 from warpwise.emulator.machine.request import Operation, Request
 from warpwise.emulator.report import Counts, Fault, SourceLine
-from warpwise.emulator.traffic import WARP, count_bank_conflicts, count_sectors
+from warpwise.emulator.traffic import (
+    BANK_BYTES,
+    SECTOR_BYTES,
+    WARP,
+    count_bank_conflicts,
+    count_sectors,
+)
 from warpwise.emulator.values import expand
 
 # pi / 2^65: sinf and cosf use one float64 product to reduce a huge argument.
@@ -30,28 +36,22 @@ class Counter:
         self.has_float64_arrays |= not is_shared and operation.dtype == np.float64
         if operation.kind == "atomic":
             counts.atomics += lanes.count
+            counts.global_atomics += 0 if is_shared else lanes.count
             return
-        if request.cost is None:
-            addresses, copies = _warp_addresses(request)
-            cost = (
-                count_bank_conflicts(addresses, request.width)
-                if is_shared
-                else count_sectors(addresses)
-            )
-            request.cost = copies * cost
+        cost = _cost(request, is_shared)
         if is_shared and is_load:
             counts.shared_load_requests += lanes.warps.size
-            counts.load_bank_conflicts += request.cost
+            counts.load_bank_conflicts += cost
         elif is_shared:
             counts.shared_store_requests += lanes.warps.size
-            counts.store_bank_conflicts += request.cost
+            counts.store_bank_conflicts += cost
         elif is_load:
             counts.load_requests += lanes.warps.size
-            counts.load_sectors += request.cost
+            counts.load_sectors += cost
             counts.load_bytes += lanes.count * request.width
         else:
             counts.store_requests += lanes.warps.size
-            counts.store_sectors += request.cost
+            counts.store_sectors += cost
             counts.store_bytes += lanes.count * request.width
 
     def by_line(self, kernel: Context, locator: Locator) -> dict[SourceLine, Counts]:
@@ -96,6 +96,22 @@ def _contexts(context: Context) -> Iterator[Context]:
     yield context
     for callee in context.callees.values():
         yield from _contexts(callee)
+
+
+def _cost(request: Request, is_shared: bool) -> int:
+    """Bank conflicts or sectors. Moving a pattern by whole words or sectors changes neither."""
+    start = request.region.start + request.first
+    key = (is_shared, request.width, start % (BANK_BYTES if is_shared else SECTOR_BYTES))
+    costs = request.pattern.costs
+    if key not in costs:
+        addresses, copies = _warp_addresses(request)
+        cost = (
+            count_bank_conflicts(addresses, request.width)
+            if is_shared
+            else count_sectors(addresses)
+        )
+        costs[key] = copies * cost
+    return costs[key]
 
 
 def _warp_addresses(request: Request) -> tuple[np.ndarray, int]:

@@ -29,6 +29,7 @@ class Tracking:
         self.launch = launch
         self.history = History(launch.space.arguments)
         self.counter = Counter()
+        self.is_counting = not launch.program.module.is_debug  # what a -G build costs means nothing
         self.log = AccessLog(grid=launch.grid, block=launch.block)
         self.room = MOST_LOGGED_ACCESSES if record else 0
         self._regions: dict[Region, None] = dict.fromkeys(launch.space.arguments if record else ())
@@ -59,11 +60,13 @@ class Tracking:
 
     def finish(self, report: Report) -> None:
         launch, counter = self.launch, self.counter
+        self.log.arrays = {region.name: launch.space.layout(region) for region in self._regions}
+        report.accesses = self.log
+        if not self.is_counting:
+            return
         report.line_counts = counter.by_line(launch.context, launch.locator)
         report.counts += sum(report.line_counts.values(), Counts())
         report.counts.steps_per_thread = counter.steps_per_thread
-        self.log.arrays = {region.name: launch.space.layout(region) for region in self._regions}
-        report.accesses = self.log
         if counter.float64_sites and not counter.has_float64_arrays:
             warn_of_float64(launch.findings, counter.float64_sites, report.counts.float64_flops)
 
@@ -104,7 +107,8 @@ class Observer:
 
     def _count(self, group: Group, operation: Operation, request: Request) -> Site:
         site = group.site(operation.instruction)
-        self.counter.access(site, operation, request)
+        if self.tracking.is_counting:
+            self.counter.access(site, operation, request)
         if self.tracking.room:
             self.tracking.record(site, operation, request)
         return site

@@ -72,6 +72,14 @@ class Shadow:
         origin = self.origins[request.region]
         return origin + request.low, origin + request.high
 
+    def is_span_initialized(self, request: Request) -> bool:
+        """A quick test that is enough: all that lies between its ends is written in every block."""
+        (low, high), cell = self.span(request), self.cell_bytes
+        blocks, pitch = request.lanes.table.shape[0], request.region.pitch
+        copies = self.layer("initialized", bool)[: blocks * pitch // cell].reshape(blocks, -1)
+        span = copies[:, low // cell : high // cell]
+        return np.count_nonzero(span) == span.size
+
     def cells(self, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """Every cell that a request touches, and beside it the thread that does."""
         origin = self.origins[request.region]

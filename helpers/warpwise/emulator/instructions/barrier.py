@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpwise.emulator.detectors import control_faults
-from warpwise.emulator.instructions.decoder import Decoder, Reader, Step, Writer, decodes
+from warpwise.emulator.instructions.decoder import (
+    Decoder,
+    NotDecodable,
+    Reader,
+    Step,
+    Writer,
+    decodes,
+)
 from warpwise.emulator.instructions.warp import sync_warp
 from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.lanes import Lanes
@@ -55,7 +62,8 @@ def _barrier(op: Decoder) -> Step:
     op.ignore("cta", "aligned")
     action = op.require("sync", "arrive", "red")
     if action == "red":
-        op.expect(3)
+        if len(op.operands) != 3:  # with a count of threads
+            raise NotDecodable
         name = op.require("popc", "and", "or")
         reduction = name, op.reader(op.operands[2], "pred"), op.writer(op.operands[0], op.type)
         return Barrier(op.instruction, op.reader(op.operands[1], "b32"), None, reduction=reduction)

@@ -119,7 +119,7 @@ def _extreme(op: Decoder) -> Step:
 
     def extreme(a: Value, b: Value) -> Value:
         result, is_tie = choose(a, b), a == b
-        if is_tie.any():  # -0 counts as less than +0
+        if np.count_nonzero(is_tie):  # -0 counts as less than +0
             result = select(is_tie, select(np.signbit(a) == is_min, a, b), result)
         return result
 

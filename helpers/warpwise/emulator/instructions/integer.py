@@ -106,7 +106,7 @@ def _quotient(a: Value, b: Value) -> Value:
     quotient = a // b
     if a.dtype.kind == "i":
         differ = (a ^ b) < 0
-        if differ.any():
+        if np.count_nonzero(differ):
             quotient = quotient + (differ & (quotient * b != a))
     return select(b == 0, ~a.dtype.type(0), quotient)
 

@@ -37,7 +37,7 @@ def flush(value: Value, type_name: str) -> Value:
     if type_name not in _SMALLEST_NORMAL:
         return value
     is_tiny = abs(value) < _SMALLEST_NORMAL[type_name]
-    return np.where(is_tiny, value * 0, value) if is_tiny.any() else value
+    return np.where(is_tiny, value * 0, value) if np.count_nonzero(is_tiny) else value
 
 
 def round_to(value: Value, type_name: str, mode: str = "rn") -> Value:
@@ -47,7 +47,10 @@ def round_to(value: Value, type_name: str, mode: str = "rn") -> Value:
     nearest = value.astype(np.float16 if type_name == "f16" else DTYPES[type_name])
     if mode != "rn":
         nearest = _directed(nearest, nearest < value, nearest > value, mode)
-    return nearest.view(np.uint16) if type_name == "f16" else nearest
+    if type_name != "f16":
+        return nearest
+    is_nan, bits = np.isnan(value), nearest.view(np.uint16)
+    return select(is_nan, _HALF_NAN, bits) if np.count_nonzero(is_nan) else bits
 
 
 def _directed(nearest: Value, is_below: Value, is_above: Value, mode: str) -> Value:
@@ -91,11 +94,17 @@ def fma32(a: Value, b: Value, c: Value) -> Value:
     product = a.astype(np.float64) * b.astype(np.float64)  # exact
     addend = c.astype(np.float64)
     total = product + addend
+    result = total.astype(np.float32)
     # Rounding twice goes wrong only if the first rounding lands halfway between two float32s.
-    may_be_tie = total.view(np.int64) & (1 << 28) - 1 == 0
-    if may_be_tie.any() and (may_be_tie & (abs(_two_sum(product, addend)[1]) > 0)).any():
-        total = add_to_odd(product, addend)
-    return total.astype(np.float32)
+    # Subnormals have their halfway points at other bits.
+    is_halfway = total.view(np.int64).astype(np.int32) << 3 == -(1 << 31)
+    is_subnormal = (result.view(np.uint32) << 1) - 1 < 1 << 24
+    is_doubtful = is_halfway | is_subnormal
+    if np.count_nonzero(is_doubtful):
+        is_inexact = (total - product != addend) | (total - addend != product)
+        if np.count_nonzero(is_doubtful & is_inexact):
+            return add_to_odd(product, addend).astype(np.float32)
+    return result
 
 
 def add64(a: Value, b: Value, mode: str) -> Value:

@@ -52,6 +52,9 @@ class Batch:
         parameters = {name: pieces.copy() for name, pieces in self.launch.parameters.items()}
         group.frames.append(calls.new_frame(group, self.launch.context, parameters))
         Scheduler(self).run(group)
+        # Its parts refer back to it, so they would otherwise wait for the garbage collector.
+        del self.memory, self.barriers, self.observer
+        self.table.forget_sets()
 
     def retire(self, group: Group) -> None:
         self.live -= group.lanes

@@ -32,6 +32,9 @@ class Table:
         self.everybody = Lanes(self, np.True_)
         self._known: dict[tuple[tuple[int, ...], bytes], Lanes] = {}
 
+    def forget_sets(self) -> None:
+        self._known.clear()
+
     def lanes(self, mask: Value) -> "Lanes":
         if mask.ndim == 0:
             return self.everybody if mask else self.nobody
@@ -39,7 +42,7 @@ class Table:
         lanes = self._known.get(key)
         if lanes is None:
             if len(self._known) > _REMEMBERED_SETS:
-                self._known.clear()
+                self.forget_sets()
             smaller = compact(mask)
             lanes = Lanes(self, mask) if smaller.shape == mask.shape else self.lanes(smaller)
             self._known[key] = lanes

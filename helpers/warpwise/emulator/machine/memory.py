@@ -10,7 +10,7 @@ from warpwise.emulator.machine import private
 from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import CARRIERS, Region
-from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.machine.request import Operation, Pattern, Request
 from warpwise.emulator.ptx.program import WINDOW_BITS
 from warpwise.emulator.values import POISON, Value, select
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Update = Callable[[np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
 
 _REMEMBERED_ENTRIES = 1 << 24
+_LARGE_PATTERN = 1024
 
 
 class Memory:
@@ -29,6 +30,7 @@ class Memory:
         self.space = batch.launch.space
         # Loops return to the same shared addresses, and a request keeps what was learnt about it.
         self._requests: dict[tuple, list[Request]] = {}
+        self._patterns: dict[tuple, Pattern] = {}
         self._capacity = _REMEMBERED_ENTRIES // max(batch.table.size, 2048)
 
     def load(self, group: Group, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
@@ -125,18 +127,22 @@ class Memory:
         region = self._region(group, operation, int(first))
         if region is None:
             return None
-        if addresses.ndim == 0:
-            low = high = bits = int(first)
-        else:
-            if not lanes.is_everybody:
-                addresses = np.where(_mask_like(lanes, addresses), addresses, first)
-            low, high = int(addresses.min()), int(addresses.max())
-            bits = int(np.bitwise_or.reduce(addresses, axis=None))
-        start, width = region.start, operation.width
-        if low < start or high + width > start + region.size or bits % width:
+        pattern = self._pattern(lanes, addresses - first)
+        offset, width = int(first) - region.start, operation.width
+        is_inside = offset + pattern.low >= 0 and offset + pattern.high + width <= region.size
+        if not is_inside or (int(first) | pattern.bits) % width:
             return None
-        offsets = (first if low == high else addresses) - start
-        return Request(region, lanes, width, offsets, low - start, high + width - start)
+        return Request(region, lanes, width, offset, pattern)
+
+    def _pattern(self, lanes: Lanes, distances: Value) -> Pattern:
+        if distances.size > _LARGE_PATTERN and not self.batch.observer:
+            return Pattern(lanes, distances)  # with nothing to count, faster than looking it up
+        key = (lanes, distances.shape, distances.tobytes())
+        if key not in self._patterns:
+            if len(self._patterns) > self._capacity // 8:
+                self._patterns.clear()
+            self._patterns[key] = Pattern(lanes, distances)
+        return self._patterns[key]
 
     def _split_requests(
         self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
@@ -199,15 +205,6 @@ class Memory:
             old = _load_private(pieces, start + offset, operation)
             new = [select(chosen, *pair) for pair in zip(values, old, strict=True)]
             _store_private(pieces, start + offset, new)
-
-
-def _mask_like(lanes: Lanes, value: np.ndarray) -> Value:
-    """Which entries of `value` some lane uses."""
-    mask = lanes.mask
-    for axis in (0, 1):
-        if value.shape[axis] < mask.shape[axis]:
-            mask = mask.any(axis=axis, keepdims=True)
-    return mask
 
 
 def _load_private(pieces: private.Pieces, offset: int, operation: Operation) -> list[Value]:

@@ -41,21 +41,40 @@ class Operation:
         self.itemsize = self.itemsize or self.dtype.itemsize
 
 
-@dataclass(eq=False)
-class Request:
-    region: Region
-    lanes: Lanes
-    width: int
-    offsets: Value  # bytes into the array; inside it for every thread, even those not in `lanes`
-    low: int  # no thread reaches outside low:high
-    high: int
-    is_initialized: bool = False  # all its bytes are known to have been written
-    is_scattered: bool = False  # it is known that no two of its lanes share a byte
-    cost: int | None = None  # sectors or bank conflicts, once counted
+class Pattern:
+    """How lanes spread over memory, wherever they start. Unrolled loops use one many times."""
 
-    @cached_property
-    def items(self) -> Value:
-        return self.offsets >> self.width.bit_length() - 1
+    def __init__(self, lanes: Lanes, distances: Value) -> None:
+        self.low = self.high = self.bits = 0
+        if distances.ndim:
+            if not lanes.is_everybody:
+                distances = distances * _entries_in_use(lanes, distances)
+            self.low, self.high = int(distances.min()), int(distances.max())
+            self.bits = int(np.bitwise_or.reduce(distances, axis=None))
+        # From the first lane's address. Other threads stay between low and high too.
+        self.distances = distances if self.bits else np.int64(0)
+        self.costs: dict[tuple[bool, int, int], int] = {}  # sectors and bank conflicts
+
+
+def _entries_in_use(lanes: Lanes, value: np.ndarray) -> Value:
+    mask = lanes.mask
+    for axis in (0, 1):
+        if value.shape[axis] < mask.shape[axis]:
+            mask = mask.any(axis=axis, keepdims=True)
+    return mask
+
+
+class Request:
+    def __init__(
+        self, region: Region, lanes: Lanes, width: int, first: int, pattern: Pattern
+    ) -> None:
+        self.region, self.lanes, self.width, self.pattern = region, lanes, width, pattern
+        self.first = first  # like the offsets, low and high, in bytes from the array's start
+        self.offsets: Value = pattern.distances + first
+        self.low, self.high = first + pattern.low, first + pattern.high + width
+        self.items = self.offsets >> width.bit_length() - 1
+        self.is_initialized = False  # it is known that all its bytes have been written
+        self.is_scattered = False  # it is known that no two of its lanes share a byte
 
     @cached_property
     def positions(self) -> np.ndarray:
