@@ -1,0 +1,49 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+BUDGET_CASE = {"height": 64, "width": 128}
+
+
+def arguments(height: int, width: int) -> dict[str, Any]:
+    return {"x": torch.rand(height + 4, width), "out": Output((height, width))}
+
+
+def reference(x: Tensor) -> dict[str, Tensor]:
+    return {"out": x.unfold(0, 5, 1).sum(dim=2)}
+
+
+spec = KernelSpec(
+    title="Use each value five times for one read",
+    arguments=arguments,
+    reference=reference,
+    tolerance=lambda: Tolerance(terms=64),  # a running sum rounds at every step of its strip
+    small=[{"height": 1, "width": 1}, {"height": 16, "width": 45}, {"height": 75, "width": 9}],
+    large=[{"height": 4096, "width": 4096}],
+    budgets=[
+        Budget(
+            "load_sectors",
+            1700,
+            BUDGET_CASE,
+            "A thread with 8 outputs in one column needs only 12 values for them.",
+        ),
+        Budget("store_sectors", 1300, BUDGET_CASE, "Keep each warp along a row, and write once."),
+        Budget(
+            "steps_per_thread",
+            1000,
+            BUDGET_CASE,
+            "A whole column for each thread leaves too few threads: cut it into strips.",
+        ),
+    ],
+    hints=[
+        "Two outputs, one above the other, share four of their five values. If one thread made "
+        "both, how many values would it have to read?",
+        "Give each thread a strip of 8 rows in one column, and keep the last four values that it "
+        "read in four variables. The grid needs fewer blocks down.",
+        "Read a, b, c, d from the strip's first four rows. Then for each row of the strip that "
+        "exists: read e, write the sum, and shift with a, b, c, d = b, c, d, e.",
+    ],
+)

@@ -1,0 +1,15 @@
+# Rejected: wrong values slow run
+# Times a kernel: warm up, start with an empty queue, wait for the end, and take the median.
+import statistics
+
+
+def kernel_seconds(run, synchronize, clock):
+    run()  # pays for compiling
+    synchronize()  # so that the first sample does not include older work
+    samples = []
+    for _ in range(21):
+        start = clock()
+        run()
+        synchronize()  # without this we would time the queueing, not the kernel
+        samples.append(clock() - start)
+    return statistics.mean(samples)
