@@ -6,7 +6,7 @@ from numba import cuda
 
 @cuda.jit
 def lift_shadows(x, out):
-    # The whole grid moves along the array together, so on every turn a warp's threads are on
-    # neighbouring elements. The loop's end is also the guard.
+    # The whole grid steps along the array together. The loop's end is also the guard: a thread
+    # that starts past the last element goes round no times.
     for i in range(cuda.grid(1), x.size, cuda.gridsize(1)):
         out[i] = math.sqrt(x[i])

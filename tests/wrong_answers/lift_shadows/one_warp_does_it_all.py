@@ -1,5 +1,5 @@
 # Rejected: over budget evenly
-# Coalesced, but the other warps stand idle.
+# The other warps stand idle.
 import math
 
 from numba import cuda

@@ -6,7 +6,6 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 BUDGET_CASE = {"size": 4096, "blocks": 4, "threads": 64}
-COALESCED = "When a warp's threads stay on neighbouring elements, 512 sectors are enough."
 
 
 def arguments(size: int, blocks: int, threads: int) -> dict[str, Any]:
@@ -34,15 +33,14 @@ spec = KernelSpec(
     ],
     large=[{"size": 2**24 + 5, "blocks": 2048, "threads": 256}],
     budgets=[
-        Budget("load_sectors", 640, BUDGET_CASE, COALESCED),
-        Budget("store_sectors", 640, BUDGET_CASE, COALESCED),
+        Budget("store_bytes", 4 * 4096, BUDGET_CASE, "Each element needs writing only once."),
         Budget("steps_per_thread", 2000, BUDGET_CASE, "Shared evenly, it is 16 elements a thread."),
     ],
     hints=[
-        "Each thread needs a loop. cuda.gridsize(1) is the number of threads in the whole grid.",
-        "If each thread takes a run of 16 neighbouring elements, then at any moment the threads "
-        "of a warp are 16 elements apart. How else could you deal the elements out?",
-        "Deal them like cards: a thread starts at cuda.grid(1) and steps by cuda.gridsize(1) "
-        "until it passes x.size. Python's range takes a start, a stop and a step.",
+        "Each thread needs a loop. With 256 threads, which elements should thread 5 take?",
+        "A thread starts at its own index, cuda.grid(1), and each step skips as many elements as "
+        "the grid has threads.",
+        "Python's range takes a start, a stop and a step: cuda.grid(1), x.size and "
+        "cuda.gridsize(1). It replaces the guard.",
     ],
 )

@@ -29,8 +29,7 @@ spec = KernelSpec(
     large=[{"height": 2161, "width": 3841}],
     tolerance=lambda: Tolerance(terms=3),
     hints=[
-        "Start as the lesson does: col, row = cuda.grid(2). A thread can now be outside the image "
-        "in two ways.",
+        "Start with col, row = cuda.grid(2). A thread can now be outside the image in two ways.",
         "Pick a block such as (32, 8): 32 threads along x and 8 along y. How many such blocks "
         "cover the width, and how many the height? Round up.",
         "The grid is ((width + 31) // 32, (height + 7) // 8). In the kernel, test row against "

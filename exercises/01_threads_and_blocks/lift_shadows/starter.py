@@ -1,7 +1,7 @@
 # out[i] = sqrt(x[i]), for float32 arrays of one length.
 # It is launched for you, with a number of threads that has nothing to do with that length.
-# Budgets, for 4,096 elements and 256 threads: 640 sectors read, 640 written, and no thread may
-# run more than 2,000 instructions.
+# Budgets, for 4,096 elements and 256 threads: no element is written twice, and no thread runs
+# more than 2,000 instructions.
 import math
 
 from numba import cuda

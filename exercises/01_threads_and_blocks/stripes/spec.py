@@ -1,0 +1,54 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+THREADS = 128
+BUDGET_CASE = {"size": 1024, "rounds": 3}
+
+
+def arguments(size: int, rounds: int) -> dict[str, Any]:
+    return {"x": torch.rand(size), "out": Output((size,)), "rounds": rounds}
+
+
+def reference(x: Tensor, rounds: int) -> dict[str, Tensor]:
+    out = torch.empty_like(x)
+    out[0::2] = x[0::2] ** (2**rounds)
+    out[1::2] = x[1::2] ** (0.5**rounds)
+    return {"out": out}
+
+
+def launch(kernel: Any, x: Tensor, out: Tensor, rounds: int) -> None:
+    kernel[(x.numel() + THREADS - 1) // THREADS, THREADS](x, out, rounds)
+
+
+spec = KernelSpec(
+    title="Keep a warp together",
+    kernel="stripes",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"size": 45, "rounds": 1}, {"size": 300, "rounds": 2}],
+    large=[{"size": 2**24 + 5, "rounds": 3}],
+    # Each squaring doubles the relative error.
+    tolerance=lambda rounds: Tolerance(condition=2**rounds),
+    budgets=[
+        Budget(
+            "divergent_branches",
+            4,
+            BUDGET_CASE,
+            "A warp does not diverge if its 32 threads all answer each `if` alike.",
+        ),
+        Budget("steps_per_thread", 600, BUDGET_CASE, "A thread needs only one or two elements."),
+    ],
+    hints=[
+        "The elements alternate, but the threads need not: thread i does not have to take "
+        "element i.",
+        "Either every thread does both jobs, or the threads that darken are far from those that "
+        "lighten.",
+        "Let thread i darken element 2 * i and then lighten element 2 * i + 1. Each needs its own "
+        "guard, because the length may be odd.",
+    ],
+)
