@@ -35,6 +35,16 @@ def test_threads_that_return_before_a_barrier():
     assert torch.equal(y[:40], x[:40].flip(0)) and (y[40:] == -1).all()
 
 
+def test_a_load_that_the_compiler_takes_out_of_its_branch():
+    x, y, _ = run("""
+      __shared__ float s;
+      if (t == 0) s = x[0];
+      if (flag[0]) __syncthreads();
+      y[t] = t == 0 ? s : 1.0f;
+    """)
+    assert y.tolist() == [x[0]] + [1] * 63
+
+
 def test_blocks_that_pass_different_numbers_of_barriers():
     body = """
       __shared__ float s[64];

@@ -82,7 +82,9 @@ class Observer:
 
     def load(self, group: Group, operation: Operation, request: Request) -> None:
         if request.region.space != "const":
-            self.races.load(self._count(group, operation, request), operation, request)
+            site = self._count(group, operation, request)
+            if not operation.is_speculative:
+                self.races.load(site, operation, request)
 
     def store(
         self, group: Group, operation: Operation, request: Request, entries: np.ndarray

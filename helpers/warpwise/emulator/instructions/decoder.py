@@ -56,6 +56,7 @@ class Decoder:
         self.types = [each for each in instruction.modifiers if each in DTYPES]
         self.type = self.types[-1] if self.types else ""
         self.unread = [each for each in instruction.modifiers if each not in DTYPES]
+        self.following: list[Instruction] = []  # the next few in its block
         self.flops = 0  # per thread
 
     def decode(self) -> Step:

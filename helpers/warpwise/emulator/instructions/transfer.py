@@ -61,6 +61,19 @@ def _is_compared(op: Decoder) -> bool:
     return False
 
 
+def _is_speculative(op: Decoder, address: Address) -> bool:
+    """`first ? total : 0` is compiled to a load by every thread, whose value a `selp` may drop."""
+    if op.routine.is_debug or address.base in op.routine.body.registers:
+        return False  # only an address that is known to be valid is loaded ahead of its test
+    carriers = set(op.instruction.writes)
+    for later in op.following:
+        if not carriers.isdisjoint(later.reads):
+            if later.opcode not in ("mov", "cvt", "add", "sub", "mul", "fma"):
+                return later.opcode == "selp"
+            carriers.update(later.writes)
+    return False
+
+
 def _is_parameter(op: Decoder, address: Address) -> bool:
     return address.base not in op.routine.body.registers and op.has("param")
 
@@ -71,6 +84,7 @@ def _load(op: Decoder) -> Step:
     address = op.address(1)
     is_parameter = _is_parameter(op, address)
     operation = describe_access(op, "load", address)
+    operation.is_speculative = not operation.strength and _is_speculative(op, address)
     writers = [op.writer(name, op.type) for name in op.items(0, operation.count)]
     read_base = address_reader(op, address)
     dtype, polls = operation.dtype, operation.strength is Strength.ATOMIC

@@ -17,6 +17,7 @@ from warpwise.emulator.values import Registers
 # Roughly how many additions an instruction costs to emulate; the limit on work counts in these.
 _WEIGHTS = {"ld": 10, "st": 20, "cp": 60, "atom": 100, "red": 100, "mma": 15, "ldmatrix": 15}
 _WEIGHTS |= {"bar": 10, "barrier": 10, "shfl": 5, "fma": 5}
+_LOOKAHEAD = 8
 
 
 @dataclass(slots=True)
@@ -33,8 +34,9 @@ class Code:
 def decode_block(block: Block, routine: Routine) -> Code:
     code = Code(length=len(block.all_instructions()))
     live = set(live_after(block)) | read_by_jump(block)
-    for instruction in reversed(block.instructions):
+    for index, instruction in reversed(list(enumerate(block.instructions, start=1))):
         decoder = Decoder(instruction, routine, not live.isdisjoint(instruction.writes))
+        decoder.following = block.instructions[index : index + _LOOKAHEAD]
         try:
             step = decoder.decode()
         except (NotDecodable, PtxError) as problem:

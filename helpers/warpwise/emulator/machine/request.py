@@ -33,6 +33,7 @@ class Operation:
     release_scope: str | None = None  # set if it fences what came before it
     is_observed: bool = True  # False for an atomic whose result nothing reads
     is_async: bool = False
+    is_speculative: bool = False  # a load that the compiler may have moved out of its `if`
     itemsize: int = 0  # of the array's elements, where `dtype` only carries them
     width: int = 0
 
