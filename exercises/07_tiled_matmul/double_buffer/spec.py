@@ -1,0 +1,48 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+
+def arguments(m: int, n: int, k: int) -> dict[str, Any]:
+    a, b = torch.randn(m, k), torch.randn(k, n)
+    return {"a": a, "b": b, "c": Output((m, n)), "m": m, "n": n, "k": k}
+
+
+def reference(a: Tensor, b: Tensor) -> dict[str, Tensor]:
+    return {"c": a @ b}
+
+
+def launch(kernel: Any, a: Tensor, b: Tensor, c: Tensor, m: int, n: int, k: int) -> None:
+    kernel[((n + 127) // 128, (m + 127) // 128), (16, 16)](a, b, c, m, n, k)
+
+
+ONE_BLOCK = {"m": 128, "n": 128, "k": 64}
+
+spec = KernelSpec(
+    title="Quads and two buffers",
+    kernel="double_buffer",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"m": 131, "n": 259, "k": 19}],
+    large=[{"m": 1001, "n": 515, "k": 777}, {"m": 2048, "n": 2048, "k": 2048}],
+    tolerance=lambda k: Tolerance(terms=k),
+    flops=lambda m, n, k: 2 * m * n * k,
+    budgets=[
+        Budget("shared_load_requests", 2600, ONE_BLOCK, "each read of shared memory is a float4"),
+        Budget("load_bank_conflicts", 0, ONE_BLOCK, "neighbouring threads read neighbouring quads"),
+        Budget("store_bank_conflicts", 0, ONE_BLOCK, "a's transposed tile is padded by one quad"),
+        Budget("barriers", 10, ONE_BLOCK, "with two buffers, a step needs only one barrier"),
+    ],
+    hints=[
+        "One thing at a time. First the quads: store a's tile as [STEP][TILE], and give thread t "
+        "the places 4t to 4t + 3 and 64 + 4t to 64 + 4t + 3, for rows and columns alike.",
+        "Declare the tiles `__shared__ __align__(16)`, and read a quad through a float4*. The "
+        "transposing stores then conflict: pad a's rows by 4, since 1 would misalign the quads.",
+        "For one barrier, keep two of each tile. In a step: load the next values into registers, "
+        "multiply from one pair, store the registers to the other pair, barrier, swap.",
+    ],
+)

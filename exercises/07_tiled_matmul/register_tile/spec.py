@@ -1,0 +1,40 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import KernelSpec, Output, Tolerance
+
+
+def arguments(m: int, n: int, k: int) -> dict[str, Any]:
+    a, b = torch.randn(m, k), torch.randn(k, n)
+    return {"a": a, "b": b, "c": Output((m, n)), "m": m, "n": n, "k": k}
+
+
+def reference(a: Tensor, b: Tensor) -> dict[str, Tensor]:
+    return {"c": a @ b}
+
+
+def launch(kernel: Any, a: Tensor, b: Tensor, c: Tensor, m: int, n: int, k: int) -> None:
+    kernel[((n + 31) // 32, (m + 47) // 48), (16, 16)](a, b, c, m, n, k)
+
+
+spec = KernelSpec(
+    title="Give each thread a tile of registers",
+    kernel="register_tile<3, 2>",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"m": 2, "n": 3, "k": 4}, {"m": 51, "n": 69, "k": 19}],
+    large=[{"m": 1001, "n": 515, "k": 777}, {"m": 2048, "n": 2048, "k": 2048}],
+    tolerance=lambda k: Tolerance(terms=k),
+    flops=lambda m, n, k: 2 * m * n * k,
+    hints=[
+        "b_tile has a row for each ty, and 16 * COLS columns. So each thread fills COLS cells "
+        "of row ty, 16 apart.",
+        "Declare float from_a[ROWS], from_b[COLS]. Your rows of a_tile are ty + 16 * i, and "
+        "your columns of b_tile are tx + 16 * j.",
+        "Two nested loops do sums[i][j] += from_a[i] * from_b[j]. The same loops store the sums "
+        "at the end, each with its own test of row + 16 * i < m and col + 16 * j < n.",
+    ],
+)

@@ -1,0 +1,28 @@
+# Rejected: wrong values ValueError
+# One candidate that cannot launch ends the search.
+import torch
+
+
+def is_right(c, a, b):
+    return torch.allclose(c, a @ b, rtol=1e-3, atol=1e-2)
+
+
+class Autotuner:
+    def __init__(self, candidates, cost):
+        self.candidates = candidates
+        self.cost = cost
+        self.chosen = {}
+
+    def __call__(self, a, b):
+        key = a.shape, b.shape
+        if key not in self.chosen:
+            self.chosen[key] = self.best_for(a, b)
+        return self.candidates[self.chosen[key]](a, b)
+
+    def best_for(self, a, b):
+        costs = {}
+        for name, multiply in self.candidates.items():
+            c = multiply(a, b)
+            if is_right(c, a, b):
+                costs[name] = self.cost(multiply, a, b)
+        return min(costs, key=costs.get)

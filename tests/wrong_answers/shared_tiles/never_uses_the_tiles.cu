@@ -1,0 +1,22 @@
+// Rejected: over budget
+// Right, but every product reads global memory.
+constexpr int TILE = 16;
+
+__global__ void shared_tiles(const float* a, const float* b, float* c, int m, int n, int k) {
+    __shared__ float a_tile[TILE][TILE];
+    __shared__ float b_tile[TILE][TILE];
+    const int tx = threadIdx.x, ty = threadIdx.y;
+    const int row = blockIdx.y * TILE + ty, col = blockIdx.x * TILE + tx;
+
+    float sum = 0.0f;
+    for (int start = 0; start < k; start += TILE) {
+        a_tile[ty][tx] = row < m && start + tx < k ? a[row * k + start + tx] : 0.0f;
+        b_tile[ty][tx] = start + ty < k && col < n ? b[(start + ty) * n + col] : 0.0f;
+        __syncthreads();
+
+        for (int p = start; p < min(start + TILE, k) && row < m && col < n; ++p)
+            sum += a[row * k + p] * b[p * n + col];
+        __syncthreads();
+    }
+    if (row < m && col < n) c[row * n + col] = sum;
+}
