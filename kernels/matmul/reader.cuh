@@ -69,7 +69,8 @@ struct Reader {
         return first + down(pass) * row_stride + across(pass);
     }
 
-    // Beyond the matrix a tile holds zeros, which add nothing to a sum.
+    // Beyond the matrix a tile holds zeros, which add nothing to a sum. To move 16-bit values
+    // without looking at them, ask for a uint4: the compiler takes a Pack apart value by value.
     template <typename Bytes = Pack<T, WIDTH>>
     __device__ Bytes load(int pass) const {
         return inside(pass) ? *reinterpret_cast<const Bytes*>(address(pass)) : Bytes{};

@@ -7,7 +7,7 @@
 //   a thread   owns THREAD_M x THREAD_N of that tile, as sums in registers
 //
 // For each k, a thread reads THREAD_M values of A and THREAD_N of B from shared memory, and
-// multiplies every pair: with 8 x 8, that is 64 multiply-adds for four 16-byte loads.
+// multiplies every pair: with 16 x 8, that is 128 multiply-adds for six 16-byte loads.
 //
 // Launch one block of THREADS for each tile of each C, with sizeof(Stage[2]) of shared memory.
 
@@ -46,8 +46,7 @@ struct alignas(16) Stage {
 };
 
 // Carries an operand's tiles from global to shared memory, by way of registers. A load holds a
-// thread up only when its value is needed, so the work between `fetch` and `deliver` hides the
-// wait.
+// thread up only when its value is needed, so work between `fetch` and `deliver` hides the wait.
 template <int TILE_SIDE, bool K_IN_ROWS>
 struct Courier {
     using TileReader = Reader<T, QUAD, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;

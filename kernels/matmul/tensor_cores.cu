@@ -12,6 +12,7 @@
 
 #include "common/async_copy.cuh"
 #include "common/mma.cuh"
+#include "output_tile.cuh"
 #include "problem.cuh"
 #include "reader.cuh"
 #include "swizzled_tile.cuh"
@@ -20,13 +21,13 @@
 #define ELEMENT __half
 #define A_TRANSPOSED false
 #define B_TRANSPOSED false
-#define TILE_M 128
+#define TILE_M 256
 #define TILE_N 128
 #define TILE_K 32
 #define WARP_M 64
 #define WARP_N 64
 #define STAGES 2
-#define MIN_BLOCKS 2
+#define MIN_BLOCKS 1
 #endif
 
 using T = ELEMENT;
@@ -61,8 +62,9 @@ struct Feed {
 
     __device__ void start_copy(Tile&) {
 #pragma unroll
-        for (int pass = 0; pass < TileReader::PASSES; ++pass)
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) {
             packs[pass] = reader.template load<uint4>(pass);
+        }
         reader.next_tile();
     }
 
@@ -88,7 +90,7 @@ struct Feed {
 
 using FeedA = Feed<TILE_M, !A_TRANSPOSED>;
 using FeedB = Feed<TILE_N, B_TRANSPOSED>;
-using TileC = SwizzledTile<T, TILE_M, TILE_N>;
+using Output = OutputTile<T, TILE_M, TILE_N, THREADS>;
 
 struct Stage {
     FeedA::Tile a;
@@ -96,8 +98,8 @@ struct Stage {
 };
 
 union Shared {
-    Stage stages[STAGES];  // a ring: step s uses stage s % STAGES
-    TileC c;               // after the last step
+    Stage stages[STAGES];               // a ring: step s uses stage s % STAGES
+    SwizzledTile<T, TILE_M, TILE_N> c;  // after the last step
 };
 
 // A lane's part of one slice of the warp's A and B. common/mma.cuh says which values those are.
@@ -138,37 +140,21 @@ __device__ __forceinline__ void add_products(Sums& sums, const Fragments& fragme
     }
 }
 
-// A lane holds pairs of sums from many rows. Stored from there, they would fill half of each sector
-// that they touch. So the block first puts its tile together in shared memory.
-__device__ __forceinline__ void assemble(TileC& tile, const Sums& sums, unsigned row,
-                                         unsigned column) {
+// Rounds a lane's sums to T, and puts each in its place in the block's tile of C.
+__device__ __forceinline__ void place_sums(const Sums& sums, const Output& output, unsigned row,
+                                           unsigned column) {
     const unsigned lane = threadIdx.x % 32;
+    row += lane / 4;
+    column += lane % 4 * 2;
 #pragma unroll
     for (int i = 0; i < WARP_M / 16; ++i) {
 #pragma unroll
         for (int j = 0; j < WARP_N / 8; ++j) {
 #pragma unroll
-            for (int half = 0; half < 2; ++half) {
-                T* pair =
-                    tile.at(row + 16 * i + 8 * half + lane / 4, column + 8 * j + lane % 4 * 2);
-                *reinterpret_cast<unsigned*>(pair) =
-                    pack_pair<T>(sums[i][j][2 * half], sums[i][j][2 * half + 1]);
+            for (int e = 0; e < 4; ++e) {
+                T* target = output.at(row + 16 * i + e / 2 * 8, column + 8 * j + e % 2);
+                *target = from_float<T>(sums[i][j][e]);
             }
-        }
-    }
-}
-
-// Copies the tile to C, neighbouring threads taking neighbouring packs of WIDTH values.
-template <int WIDTH>
-__device__ __forceinline__ void store_tile(TileC& tile, T* c, int m, int n, Place place) {
-    c += int64_t{place.row} * n + place.column;
-#pragma unroll 8
-    for (int pass = 0; pass < TILE_M * TILE_N / WIDTH / THREADS; ++pass) {
-        const unsigned index = (pass * THREADS + threadIdx.x) * WIDTH;
-        const int row = index / TILE_N, column = index % TILE_N;
-        const Pack<T, WIDTH> pack = load_pack<WIDTH>(tile.at(row, column));
-        if (row < m - place.row && column < n - place.column) {
-            store_pack(c + int64_t{row} * n + column, pack);
         }
     }
 }
@@ -183,7 +169,6 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const Place place = place_of_block<TILE_M, TILE_N>(problem);
     a += matrix_offset(a_strides, place.matrix, inner_count);
     b += matrix_offset(b_strides, place.matrix, inner_count);
-    c += int64_t{place.matrix} * m * n;
     FeedA a_feed{{a, a_strides.row, place.row, m, k}};
     FeedB b_feed{{b, b_strides.row, place.column, n, k}};
 
@@ -231,14 +216,11 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         fragments = coming;
     }
 
+    c += (int64_t{place.matrix} * m + place.row) * n + place.column;
+    const Output output{shared->c, c, n, m - place.row, n - place.column};
     wait_for_copies<0>();
-    __syncthreads();  // nothing reads or fills the stages any more, so C's tile can take their
-                      // place
-    assemble(shared->c, sums, row, column);
-    __syncthreads();  // the tile is complete before threads read what other warps wrote
-    if (n % PACK == 0) {
-        store_tile<PACK>(shared->c, c, m, n, place);
-    } else {
-        store_tile<1>(shared->c, c, m, n, place);
-    }
+    __syncthreads();  // nobody reads or fills a stage any more, so C's tile can take their place
+    place_sums(sums, output, row, column);
+    __syncthreads();  // the tile is complete before threads store what other warps put there
+    output.store();
 }

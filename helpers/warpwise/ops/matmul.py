@@ -9,7 +9,7 @@ from warpwise import jit
 from warpwise.ops import arguments
 from warpwise.ops.matmul_plan import View, plan_for
 
-LONGEST = 2**31 - 2**12  # the kernels count rows, columns and matrices in 32 bits
+LONGEST = 2**31 - 2**14  # the kernels count rows, columns and matrices in 32 bits
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from warpwise.ops.arguments import CUDA_TYPES
 from warpwise.ops.matmul_tiling import Tiling, choose_tiling
 
 PACK_BYTES = 16
+LINE_BYTES = 128
 MOST_BLOCKS = 2**31 - 1
 _COPY_THREADS = 256
 _COPY_VALUES = 16  # that one thread of align_rows.cu has on their way at once
@@ -81,7 +82,9 @@ class _Operand:
         outer, inner = (
             count if stride else 1 for count, stride in zip(counts, strides, strict=True)
         )
-        length = -(-columns // width) * width
+        # Long rows start at cache lines, so that no piece of a tile straddles two.
+        unit = LINE_BYTES // dtype.itemsize if columns >= 256 else width
+        self.length = length = -(-columns // unit) * unit
         self.source = _Source(self.strides, column_stride, inner, outer * inner, rows, columns)
         self.copy_size = outer * inner * rows * length
         self.strides = (
@@ -91,14 +94,15 @@ class _Operand:
         )
         across = min(1 << ((length - 1) // _COPY_VALUES).bit_length(), _COPY_THREADS)
         down = _COPY_THREADS // across
-        kernel = jit.course_kernel("matmul/align_rows.cu", "align_rows", ELEMENT=CUDA_TYPES[dtype])
+        defines = {"ELEMENT": CUDA_TYPES[dtype], "ADJACENT": int(column_stride == 1)}
+        kernel = jit.course_kernel("matmul/align_rows.cu", "align_rows", **defines)
         self.copy = kernel[-(-outer * inner * rows // down), (across, down)]
 
     def readable(self, tensor: Tensor) -> Tensor | jit.Strided:
         if self.copy is None:
             return jit.Strided(tensor)
         aligned = tensor.new_empty(self.copy_size)
-        self.copy(jit.Strided(tensor), aligned, self.source)
+        self.copy(jit.Strided(tensor), aligned, self.source, self.length)
         return aligned
 
 

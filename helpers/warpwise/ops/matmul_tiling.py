@@ -35,15 +35,23 @@ class Tiling:
         return -(-m // self.m) * -(-n // self.n)
 
 
+# The speeds were measured on an H100. Several shapes of much the same speed let a problem of any
+# size find one whose tiles share out evenly.
 TENSOR_CORE_TILINGS = (
-    Tiling(True, 128, 128, 64, warp_m=64, warp_n=64, stages=3, min_blocks=2, speed=1.0),
-    Tiling(True, 64, 64, 64, warp_m=32, warp_n=32, stages=3, min_blocks=4, speed=0.6),
+    Tiling(True, 256, 128, 64, warp_m=64, warp_n=64, stages=4, min_blocks=1, speed=1.0),
+    Tiling(True, 128, 256, 64, warp_m=64, warp_n=64, stages=4, min_blocks=1, speed=0.98),
+    Tiling(True, 192, 160, 64, warp_m=48, warp_n=80, stages=4, min_blocks=1, speed=0.97),
+    Tiling(True, 160, 192, 64, warp_m=80, warp_n=48, stages=4, min_blocks=1, speed=0.97),
+    Tiling(True, 192, 128, 64, warp_m=48, warp_n=64, stages=4, min_blocks=1, speed=0.96),
+    Tiling(True, 128, 192, 64, warp_m=64, warp_n=48, stages=4, min_blocks=1, speed=0.94),
+    Tiling(True, 128, 128, 64, warp_m=64, warp_n=64, stages=3, min_blocks=2, speed=0.95),
+    Tiling(True, 64, 64, 64, warp_m=32, warp_n=32, stages=3, min_blocks=4, speed=0.63),
     Tiling(True, 32, 32, 64, warp_m=16, warp_n=16, stages=3, min_blocks=4, speed=0.3),
 )
 REGISTER_TILINGS = (
     Tiling(False, 128, 128, 8, warp_m=64, warp_n=64, stages=2, min_blocks=2, speed=1.0),
-    Tiling(False, 64, 64, 16, warp_m=32, warp_n=32, stages=2, min_blocks=4, speed=0.8),
-    Tiling(False, 32, 32, 16, warp_m=16, warp_n=32, stages=2, min_blocks=4, speed=0.5),
+    Tiling(False, 64, 64, 8, warp_m=32, warp_n=64, stages=2, min_blocks=6, speed=0.9),
+    Tiling(False, 32, 32, 16, warp_m=16, warp_n=32, stages=2, min_blocks=4, speed=0.7),
 )
 
 
@@ -56,6 +64,8 @@ def choose_tiling(gpu: Gpu, dtype: torch.dtype, matrices: int, m: int, n: int) -
 
     def time(tiling: Tiling) -> float:
         most_tiles = -(-matrices * tiling.tiles(m, n) // gpu.multiprocessors)
+        if most_tiles > tiling.min_blocks:  # neighbours finish together, and are replaced together
+            most_tiles += -most_tiles % tiling.min_blocks
         return most_tiles * tiling.m * tiling.n / tiling.speed
 
     return min(tilings_for(gpu, dtype), key=time)
@@ -64,12 +74,21 @@ def choose_tiling(gpu: Gpu, dtype: torch.dtype, matrices: int, m: int, n: int) -
 def tilings_for(gpu: Gpu, dtype: torch.dtype) -> list[Tiling]:
     if dtype == torch.float32 or (dtype == torch.bfloat16 and gpu.capability < 80):
         return list(REGISTER_TILINGS)
-    return [_fitted(tiling, gpu) for tiling in TENSOR_CORE_TILINGS]
+    fitted = (_fitted(tiling, gpu) for tiling in TENSOR_CORE_TILINGS)
+    return [tiling for tiling in fitted if tiling is not None]
 
 
-def _fitted(tiling: Tiling, gpu: Gpu) -> Tiling:
-    if gpu.capability < 80:  # without cp.async, a thread waits for its loads in the same step
-        tiling = replace(tiling, stages=2)
-    if gpu.resident_blocks(tiling.threads, 1, tiling.shared_bytes) < tiling.min_blocks:
-        tiling = replace(tiling, k=32)
-    return tiling
+def _fitted(tiling: Tiling, gpu: Gpu) -> Tiling | None:
+    """With fewer stages or shorter steps if shared memory is short; None if nothing helps."""
+    # Without cp.async, a thread holds a step's loads in registers and stores them in the same step.
+    choices = (
+        [(64, tiling.stages), (64, 3), (32, 4), (32, 3)] if gpu.capability >= 80 else [(32, 2)]
+    )
+    for k, stages in choices:
+        candidate = replace(tiling, k=k, stages=stages)
+        pass_values = 8 * tiling.threads  # in one pass of reader.cuh
+        even = (k * tiling.m) % pass_values == 0 and (k * tiling.n) % pass_values == 0
+        fitting = gpu.resident_blocks(tiling.threads, 1, candidate.shared_bytes)
+        if even and fitting >= tiling.min_blocks:
+            return candidate
+    return None
