@@ -3,14 +3,16 @@
 The modules hold ordinary PyTorch layers. Those own the parameters, and are the fallback.
 """
 
+from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch._C import _is_any_autocast_enabled
 
 from warpwise import ops
 from warpwise.nn.fallback import FusedModule
-from warpwise.nn.layers import check_layers, parameters_of, with_padding
+from warpwise.nn.layers import check_layers, read_layer, with_padding
 
 Size = int | tuple[int, int]
 Pad = nn.ReflectionPad2d | nn.ZeroPad2d
@@ -149,34 +151,51 @@ class ResidualBlock(FusedModule):
         return y.relu() if self.final_relu else y
 
 
-def _fused(conv: Any, norm: Any, x: Tensor, relu: bool, residual: Tensor | None = None) -> Tensor:
+def _fused(
+    conv_layer: Any, norm_layer: Any, x: Tensor, relu: bool, residual: Tensor | None = None
+) -> Tensor:
+    """On a small image this Python takes longer than the kernel, so it does as little as it can."""
     if x.ndim == 3:  # one image, without a batch dimension
-        return _fused(conv, norm, x[None], relu, None if residual is None else residual[None])[0]
-    weight, bias = parameters_of(conv)
-    gamma, beta = parameters_of(norm)
-    device_type = "cuda" if x.is_cuda else "cpu"
-    if torch.is_autocast_enabled(device_type) and torch.float64 not in (x.dtype, weight.dtype):
-        dtype = torch.get_autocast_dtype(device_type)
-        x, weight, bias = x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
+        residual = None if residual is None else residual[None]
+        return _fused(conv_layer, norm_layer, x[None], relu, residual)[0]
+    conv, weight, bias = read_layer(conv_layer)
+    norm, gamma, beta = read_layer(norm_layer)
+    if _is_any_autocast_enabled():
+        x, weight, bias = _autocast(x, weight, bias)
 
     operator: Any = ops.conv_instance_norm
-    vectors: tuple[Tensor | None, ...] = gamma, beta
-    if norm.track_running_stats:
-        if norm.training:
-            raise ValueError("the fused kernels do not update running statistics")
-        # With stored statistics, an instance norm and a batch norm are the same function.
-        operator, vectors = ops.conv_batch_norm, (norm.running_mean, norm.running_var, gamma, beta)
+    if norm["track_running_stats"]:
+        operator = partial(_with_running_stats, norm_layer)
     return operator(
         x,
         weight,
         bias,
-        *vectors,
-        stride=conv.stride,
-        padding=conv.padding,
-        dilation=conv.dilation,
-        groups=conv.groups,
-        padding_mode=conv.padding_mode,
+        gamma,
+        beta,
+        stride=conv["stride"],
+        padding=conv["padding"],
+        dilation=conv["dilation"],
+        groups=conv["groups"],
+        padding_mode=conv["padding_mode"],
         relu=relu,
         residual=residual,
-        eps=norm.eps,
+        eps=norm["eps"],
     )
+
+
+def _autocast(x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor, Any]:
+    """What autocast does to a convolution's arguments."""
+    if not torch.is_autocast_enabled(x.device.type) or torch.float64 in (x.dtype, weight.dtype):
+        return x, weight, bias
+    dtype = torch.get_autocast_dtype(x.device.type)
+    return x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
+
+
+def _with_running_stats(
+    norm: Any, x: Tensor, weight: Tensor, bias: Any, gamma: Any, beta: Any, **options: Any
+) -> Tensor:
+    """With stored statistics, an instance norm and a batch norm are the same function."""
+    if norm.training:
+        raise ValueError("the fused kernels do not update running statistics")
+    mean, variance = norm.running_mean, norm.running_var
+    return ops.conv_batch_norm(x, weight, bias, mean, variance, gamma, beta, **options)

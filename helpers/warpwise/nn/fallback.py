@@ -5,8 +5,9 @@ import contextvars
 import warnings
 from collections.abc import Iterator
 
-import torch
 from torch import Tensor, nn
+from torch._C import _are_functorch_transforms_active, _is_tracing
+from torch.compiler import is_compiling
 
 from warpwise.jit.target import why_no_gpu
 
@@ -43,7 +44,7 @@ class FusedModule(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():  # torch.compile and torch.export want PyTorch's operators
+        if is_compiling():  # torch.compile and torch.export want PyTorch's operators
             return self._with_pytorch(x)
         reason = _why_no_kernels(x)
         if reason is None:
@@ -64,7 +65,7 @@ class FusedModule(nn.Module):
 def _why_no_kernels(x: Tensor) -> str | None:
     if not isinstance(x, Tensor):
         raise TypeError(f"x must be a torch.Tensor, not {type(x).__name__}")
-    if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
+    if _is_tracing() or _are_functorch_transforms_active():
         return "torch.jit.trace and torch.func cannot see into the kernels"
     if x.is_cuda:
         return why_no_gpu()

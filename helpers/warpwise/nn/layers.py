@@ -50,16 +50,21 @@ def with_padding(conv: nn.Conv2d, pad: nn.ReflectionPad2d | nn.ZeroPad2d | None)
     return padded.train(conv.training)
 
 
-def parameters_of(layer: Any) -> tuple[Any, Tensor | None]:
-    """The weight and bias of a layer that is about to be computed without being called."""
+def read_layer(layer: Any) -> tuple[dict[str, Any], Tensor, Tensor | None]:
+    """The attributes, weight and bias of a layer that is to be computed without being called.
+
+    Looking a name up in the dictionary is several times quicker than asking an nn.Module for it.
+    """
+    attributes = layer.__dict__
     if (
-        layer._forward_hooks
-        or layer._forward_pre_hooks
-        or layer._backward_hooks
-        or layer._backward_pre_hooks
+        attributes["_forward_hooks"]
+        or attributes["_forward_pre_hooks"]
+        or attributes["_backward_hooks"]
+        or attributes["_backward_pre_hooks"]
     ):
         raise ValueError(f"its {type(layer).__name__} has hooks, which fusing would skip")
+    parameters = attributes["_parameters"]
     try:
-        return layer._parameters["weight"], layer._parameters["bias"]  # the quick way
+        return attributes, parameters["weight"], parameters["bias"]
     except KeyError:  # a parametrization computes one of them
-        return layer.weight, layer.bias
+        return attributes, layer.weight, layer.bias
