@@ -102,7 +102,7 @@ class Cooperative:
     def prepare(self, problem: Problem) -> Run:
         parts = ceil_div(problem.size, self.threads * self.packs * problem.width)
         kernel = problem.kernel("cooperative.cu", "normalize_together", self.packs)
-        normalize = kernel.cooperative[self.planes_at_once * parts, self.threads]
+        normalize = kernel.cooperative[self.planes_at_once * parts, self.threads].unchecked
         planes, channels, size = problem.planes, problem.channels, problem.size
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
@@ -125,8 +125,8 @@ class Split:
         parts = min(chunks, self.threads)  # so that a thread has at most one partial to merge
         first = problem.measuring_kernel("split.cu", "measure_parts", self.packs)
         second = problem.kernel("split.cu", "normalize_chunks", self.packs)
-        measure = first[problem.planes * parts, self.threads]
-        normalize = second[problem.planes * chunks, self.threads]
+        measure = first[problem.planes * parts, self.threads].unchecked
+        normalize = second[problem.planes * chunks, self.threads].unchecked
         channels, size = problem.channels, problem.size
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
@@ -161,15 +161,14 @@ class ByTile:
         blocks = problem.batch * parts * ceil_div(problem.channels, self.slab)
         first = problem.measuring_kernel("channels_last.cu", "measure_tiles", self.slab)
         second = problem.kernel("channels_last.cu", "normalize_tiles", self.slab)
-        measure = first[blocks, TILE_THREADS]
-        normalize = second[blocks, TILE_THREADS]
+        measure = first[blocks, TILE_THREADS].unchecked
+        normalize = second[blocks, TILE_THREADS].unchecked
         channels, size, pixels = problem.channels, problem.size, self.pixels
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
             partials = _empty_moments(x, problem.planes * parts)
-            source, result = jit.Strided(x), jit.Strided(y)
-            measure(source, partials, channels, size, parts, pixels)
-            normalize(source, result, weight, bias, channels, size, eps, partials, parts, pixels)
+            measure(x, partials, channels, size, parts, pixels)
+            normalize(x, y, weight, bias, channels, size, eps, partials, parts, pixels)
 
         return run
 
@@ -181,16 +180,13 @@ def _instance(file: str, name: str, *parameters: str | int) -> jit.Kernel:
     return jit.course_kernel(f"norm/{file}", f"{name}<{', '.join(map(str, parameters))}>")
 
 
-def _one_launch(normalize: Callable[..., None], problem: Problem, *extra: int) -> Run:
-    channels, size = problem.channels, problem.size
+def _one_launch(launch: jit.Launch, problem: Problem, *extra: int) -> Run:
+    normalize, channels, size = launch.unchecked, problem.channels, problem.size
 
     def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
         normalize(x, y, weight, bias, channels, size, eps, *extra)
 
-    def run_strided(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-        normalize(jit.Strided(x), jit.Strided(y), weight, bias, channels, size, eps, *extra)
-
-    return run_strided if problem.channels_last else run
+    return run
 
 
 def _empty_moments(x: Tensor, count: int) -> Tensor:
