@@ -1,4 +1,4 @@
-// Instance norm in three passes over the plane: the mean, the variance, the output.
+// Normalises a plane in three passes: the mean, the variance, the output.
 constexpr int THREADS = 256;
 
 // Every thread of the block passes in a value, and every thread gets the sum of them all.

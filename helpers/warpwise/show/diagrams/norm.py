@@ -5,8 +5,6 @@ import numpy as np
 from warpwise.show import style
 from warpwise.show.style import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RULE, Picture, tint
 
-VALUES = (3, 1, 4, 1, 5, 9, 2, 6)  # what the tree and the butterfly add up
-
 
 def planes() -> Picture:
     """Every value of a plane feeds two numbers, and those two feed every output."""
@@ -34,62 +32,6 @@ def planes() -> Picture:
         fig,
         "A stack of planes. Every value of the front plane flows into one mean and one variance, "
         "which flow into every value of the output plane.",
-    )
-
-
-def tree() -> Picture:
-    """Eight slots of shared memory, folded in half three times."""
-    fig = style.figure(7.6, 3.5)
-    axes = style.sheet(fig.add_subplot(), 22, 10)
-    slots, half = list(VALUES), len(VALUES)
-    for slot in range(len(slots)):
-        style.label(axes, 5.5 + 1.8 * slot, 0.3, f"[{slot}]", color=MUTED)
-    for step in range(4):
-        top = 0.8 + 2.5 * step
-        caption = f"half = {half}" if step else "partial"
-        style.label(axes, 4.2, top + 0.5, caption, ha="right", family=style.MONOSPACE)
-        for slot, value in enumerate(slots):
-            fill, ink = (tint(BLUE), INK) if slot < half else (style.EMPTY, MUTED)
-            style.box(axes, 4.7 + 1.8 * slot, top, 1.6, 1, str(value), fill=fill, color=ink)
-        half //= 2
-        if half:
-            axes.plot([4.5, 19.1], [top + 1.3] * 2, color=ORANGE, lw=2, zorder=0)
-            style.label(axes, 19.4, top + 1.3, "barrier", ha="left")
-        for slot in range(half):
-            for source in (slot, slot + half):
-                style.arrow(axes, (5.5 + 1.8 * source, top + 1), (5.5 + 1.8 * slot, top + 2.5))
-            slots[slot] += slots[slot + half]
-    return style.picture(
-        fig,
-        "Eight slots are summed in three rounds. In each, the upper half is added to the lower "
-        "half, and a barrier comes before each round. Slot 0 ends with the total, 31.",
-    )
-
-
-def butterfly() -> Picture:
-    """Eight lanes swap with the lane 4, 2 and 1 away, and all end with the total."""
-    fig = style.figure(7.6, 3.5)
-    axes = style.sheet(fig.add_subplot(), 22, 10)
-    lanes = range(len(VALUES))
-    held = list(VALUES)
-    for lane in lanes:
-        style.label(axes, 6.5 + 1.9 * lane, 0.3, f"lane {lane}", color=MUTED)
-    for step, distance in enumerate((0, 4, 2, 1)):
-        top = 0.8 + 2.5 * step
-        caption = f"distance = {distance}" if distance else "value"
-        style.label(axes, 5.2, top + 0.5, caption, ha="right", family=style.MONOSPACE)
-        if distance:
-            held = [held[lane] + held[lane ^ distance] for lane in lanes]
-            for lane in lanes:
-                colour = BLUE if lane in (0, distance) else RULE
-                start = (6.5 + 1.9 * (lane ^ distance), top - 1.5)
-                style.arrow(axes, start, (6.5 + 1.9 * lane, top), colour)
-        for lane in lanes:
-            style.box(axes, 5.7 + 1.9 * lane, top, 1.6, 1, str(held[lane]), fill=tint(GREEN))
-    return style.picture(
-        fig,
-        "Eight lanes each add the value of the lane 4 away, then 2 away, then 1 away. After the "
-        "three rounds every lane holds the total, 31.",
     )
 
 

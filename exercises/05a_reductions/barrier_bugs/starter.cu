@@ -1,4 +1,4 @@
-// Instance norm: y[p][i] = (x[p][i] - mean of plane p) / sqrt(variance of plane p + eps).
+// Normalise each plane: y[p][i] = (x[p][i] - mean of plane p) / sqrt(variance of plane p + eps).
 //   x, y  [planes, size], for any size from 1 up
 // Launched with one block of THREADS threads for each plane.
 // TODO: the arithmetic is right, but there are two mistakes with barriers. Mend both.

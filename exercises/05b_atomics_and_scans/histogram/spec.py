@@ -1,0 +1,54 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output
+
+
+def arguments(size: int) -> dict[str, Any]:
+    """Half of the pixels take any value, and half share a few, as those of a clear sky do."""
+    anything, sky = torch.randint(256, (size,)), torch.randint(250, 256, (size,))
+    pixels = torch.where(torch.rand(size) < 0.5, anything, sky).to(torch.uint8)
+    return {"pixels": pixels, "counts": Output((256,), torch.int32, start=0), "size": size}
+
+
+def reference(pixels: Tensor) -> dict[str, Tensor]:
+    # Not bincount, which waits for the GPU and so cannot be timed fairly.
+    return {"counts": torch.histc(pixels.float(), bins=256, min=0, max=256).int()}
+
+
+def launch(kernel: Any, pixels: Tensor, counts: Tensor, size: int) -> None:
+    blocks = 3 if size < 100_000 else 1024
+    threads = 256 if size < 1000 else 64 if size < 3000 else 512
+    kernel[blocks, threads](pixels, counts, size)
+
+
+spec = KernelSpec(
+    title="A histogram with private counts",
+    kernel="histogram",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"size": 20}, {"size": 901}, {"size": 2500}, {"size": 5003}],
+    large=[{"size": 2**25}],
+    budgets=[
+        Budget(
+            "global_atomics",
+            3 * 256,
+            {"size": 8192},
+            "each of the 3 blocks counts in shared memory, and then adds each bin once",
+        ),
+        Budget(
+            "load_sectors", 300, {"size": 8192}, "each pixel is read once, beside its neighbours"
+        ),
+    ],
+    hints=[
+        "There are three phases: clear block_counts, count into it, and add it to counts.",
+        "Counting needs atomicAdd even in shared memory. Each phase must be over, for the whole "
+        "block, before the next begins.",
+        "Clear and flush with `for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x)`. Count "
+        "with a grid-stride loop and atomicAdd(&block_counts[pixels[i]], 1). Put a barrier between "
+        "each phase and the next.",
+    ],
+)

@@ -1,0 +1,25 @@
+// Rejected: fault race
+// Block 0 need not run first, so it may wipe out what others have added.
+constexpr int THREADS = 256;
+
+__device__ float block_sum(float value) {
+    __shared__ float by_warp[THREADS / 32];
+    for (int distance = 16; distance > 0; distance /= 2) {
+        value += __shfl_xor_sync(0xffffffff, value, distance);
+    }
+    if (threadIdx.x % 32 == 0) by_warp[threadIdx.x / 32] = value;
+    __syncthreads();
+    float total = 0.0f;
+    for (int warp = 0; warp < THREADS / 32; ++warp) total += by_warp[warp];
+    return total;
+}
+
+__global__ void dot_product(const float* a, const float* b, float* total, int size) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) total[0] = 0.0f;
+    float sum = 0.0f;
+    for (int i = blockIdx.x * THREADS + threadIdx.x; i < size; i += gridDim.x * THREADS) {
+        sum += a[i] * b[i];
+    }
+    const float of_block = block_sum(sum);
+    if (threadIdx.x == 0) atomicAdd(total, of_block);
+}

@@ -1,0 +1,18 @@
+// Rejected: fault race
+// A bin is read while other threads are still counting into it.
+constexpr int BINS = 256;
+
+__global__ void histogram(const unsigned char* pixels, int* counts, int size) {
+    __shared__ int block_counts[BINS];
+
+    for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) block_counts[bin] = 0;
+    __syncthreads();
+
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < size; i += gridDim.x * blockDim.x) {
+        atomicAdd(&block_counts[pixels[i]], 1);
+    }
+
+    for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) {
+        atomicAdd(&counts[bin], block_counts[bin]);
+    }
+}
