@@ -83,7 +83,7 @@ def pipeline() -> Picture:
         "compile": "CUDA C++ to\nmachine code",
         "launch": "tensors in,\ntensors out",
     }
-    fig = style.figure(9, 1.9)
+    fig = style.figure(9, 2.2)
     axes = style.sheet(fig.add_subplot(), 13.6, 2.7)
     for place, (name, job) in enumerate(stages.items()):
         left = 0.6 + 2.2 * place
@@ -94,26 +94,8 @@ def pipeline() -> Picture:
     axes.plot([0.25, 0.25, 12.45], [1.4, 0.45, 0.45], color=style.RED, lw=1.3)
     style.arrow(axes, (12.45, 0.43), (12.45, 1.0), style.RED)
     style.label(axes, 6.4, 0.18, "cache: a call like an earlier one skips ahead", color=style.RED)
+    style.legend(fig, {"you build it": WORK, "a library does it": TENSOR})
     return style.picture(fig, f"The stages are {', '.join(stages)}. A cache skips to the last.")
-
-
-def packs() -> Picture:
-    """Who loads what when 21 float16 values are taken 8 at a time."""
-    fig = style.figure(9, 1.6)
-    axes = style.sheet(fig.add_subplot(), 24, 3.6)
-    notes = ["one 16-byte load", "one 16-byte load", "five 2-byte loads: the tail"]
-    for thread, note in enumerate(notes):
-        colour = style.PALETTE[thread]
-        style.label(axes, 8 * thread + 4, 0.35, f"thread {thread}", fontweight="bold")
-        style.label(axes, 8 * thread + 4, 3.1, note)
-        for i in range(8 * thread, min(8 * thread + 8, 21)):
-            style.box(axes, i, 0.9, 1, 1, str(i), fill=style.tint(colour))
-            if thread == 2:
-                style.box(axes, i + 0.15, 2.15, 0.7, 0.25, fill=colour)
-        if thread < 2:
-            style.box(axes, 8 * thread + 0.15, 2.15, 7.7, 0.25, fill=colour)
-    style.box(axes, 21, 0.9, 3, 1, "past the end", color=style.MUTED)
-    return style.picture(fig, "Two threads load whole packs of 8; the third loads 5 one by one.")
 
 
 def graph(graphs: Graph | Mapping[str, Graph]) -> Picture:
@@ -131,6 +113,7 @@ def graph(graphs: Graph | Mapping[str, Graph]) -> Picture:
         axes.set_axis_off()
         axes.set_title(heading, fontsize=10.5, fontweight="bold", color=style.INK)
         _draw(axes, each, *layout)
+    style.label(panels[0], 0, height - 0.4, "outputs are in bold", color=style.MUTED, fontsize=8)
     alt = " ".join(
         f"{heading or 'A graph'}: {'; '.join(map(str, each.nodes))}; "
         f"return {', '.join(each.outputs)}."
@@ -191,7 +174,7 @@ def _draw(axes: Axes, graph: Graph, rows: list[list[Slot]], lines: list[tuple[Sl
         look: dict[str, Any] = {"fontsize": 8, "family": style.MONOSPACE, "fill": _fill(node)}
         text = _caption(node)
         if node.name in graph.outputs:
-            look["edge"], text = style.INK, f"{text}\noutput"
+            look |= {"edge": style.INK, "fontweight": "bold"}
         style.box(axes, across[node.name, row] - 0.47, row - 0.28, 0.94, 0.56, text, **look)
 
 
@@ -204,4 +187,4 @@ def _caption(node: Node) -> str:
         return f"{node.name}\n{list(node.shape)}"
     if node.op == "constant":
         return f"{node.name} = {node.value:.4g}"
-    return str(node) if len(str(node)) <= 18 else str(node).replace(" = ", " =\n")
+    return str(node) if len(str(node)) <= 16 else str(node).replace(" = ", " =\n")
