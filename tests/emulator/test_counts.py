@@ -62,6 +62,22 @@ def test_bank_conflicts_of_a_warp(element, stride, conflicts):
     assert (counts.shared_store_requests, counts.store_bank_conflicts) == (2 * 33, 0)
 
 
+@pytest.mark.parametrize(("width", "passes", "conflicts"), [(8, 2, 1), (16, 4, 2)])
+def test_wide_loads_by_pairs_of_lanes_have_wider_phases(run_ptx, width, passes, conflicts):
+    # Nsight Compute's counts on an H100, where lanes 2i and 2i + 1 read element 2i.
+    registers = "%r0, %r1, %r2, %r3"[: 8 if width == 8 else None]
+    body = f"""
+      .shared .align 16 .b8 s[512];
+      mov.u32 %r4, %tid.x; and.b32 %r4, %r4, 30; mov.u32 %r5, s; mad.lo.u32 %r5, %r4, {width}, %r5;
+      st.shared.v{width // 4}.b32 [%r5], {{{registers}}};
+      bar.sync 0;
+      ld.shared.v{width // 4}.b32 {{{registers}}}, [%r5];
+    """
+    counts = run_ptx(body, block=32, track=True).counts
+    assert (counts.load_bank_conflicts, counts.store_bank_conflicts) == (conflicts, 0)
+    assert len(bank_wavefronts(width * (np.arange(32) & 30), width, is_load=True)) == passes
+
+
 @pytest.mark.parametrize("width", [1, 2, 4, 8, 16])
 def test_the_counters_agree_with_the_functions_for_one_warp(width):
     random = np.random.default_rng(0)

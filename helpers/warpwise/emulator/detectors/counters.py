@@ -38,7 +38,7 @@ class Counter:
             counts.atomics += lanes.count
             counts.global_atomics += 0 if is_shared else lanes.count
             return
-        cost = _cost(request, is_shared)
+        cost = _cost(request, operation)
         if is_shared and is_load:
             counts.shared_load_requests += lanes.warps.size
             counts.load_bank_conflicts += cost
@@ -98,19 +98,17 @@ def _contexts(context: Context) -> Iterator[Context]:
         yield from _contexts(callee)
 
 
-def _cost(request: Request, is_shared: bool) -> int:
+def _cost(request: Request, operation: Operation) -> int:
     """Bank conflicts or sectors. Moving a pattern by whole words or sectors changes neither."""
-    start = request.region.start + request.first
-    key = (is_shared, request.width, start % (BANK_BYTES if is_shared else SECTOR_BYTES))
-    costs = request.pattern.costs
+    is_shared, is_load = request.region.space == "shared", operation.instruction.opcode == "ld"
+    start = (request.region.start + request.first) % (BANK_BYTES if is_shared else SECTOR_BYTES)
+    key, costs = (is_shared, is_load, request.width, start), request.pattern.costs
     if key not in costs:
         addresses, copies = _warp_addresses(request)
-        cost = (
-            count_bank_conflicts(addresses, request.width)
-            if is_shared
-            else count_sectors(addresses)
-        )
-        costs[key] = copies * cost
+        if is_shared:
+            costs[key] = copies * count_bank_conflicts(addresses, request.width, is_load=is_load)
+        else:
+            costs[key] = copies * count_sectors(addresses)
     return costs[key]
 
 

@@ -152,7 +152,7 @@ class AddressSpace:
             shape, strides, address = pointer.shape, pointer.strides, region.start + pointer.offset
             return ArrayLayout(region.name, "global", shape, strides, pointer.itemsize, address)
         name, itemsize = region.name, region.itemsize
-        shape: tuple[int, ...] = (region.size // itemsize,)
+        shape = (region.size // itemsize,)
         if region.space == "shared" and not region.is_dynamic:
             shape, itemsize = declared_shape(
                 name.rstrip("'"), region.size, itemsize, self._source_text

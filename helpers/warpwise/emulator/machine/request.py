@@ -54,7 +54,7 @@ class Pattern:
             self.bits = int(np.bitwise_or.reduce(distances, axis=None))
         # From the first lane's address. Other threads stay between low and high too.
         self.distances = distances if self.bits else np.int64(0)
-        self.costs: dict[tuple[bool, int, int], int] = {}  # sectors and bank conflicts
+        self.costs: dict[tuple, int] = {}  # sectors and bank conflicts
 
 
 def _entries_in_use(lanes: Lanes, value: np.ndarray) -> Value:
@@ -73,7 +73,7 @@ class Request:
         self.first = first  # like the offsets, low and high, in bytes from the array's start
         self.offsets: Value = pattern.distances + first
         self.low, self.high = first + pattern.low, first + pattern.high + width
-        self.items = self.offsets >> width.bit_length() - 1
+        self.items: Value = self.offsets >> width.bit_length() - 1
         self.is_initialized = False  # it is known that all its bytes have been written
         self.is_scattered = False  # it is known that no two of its lanes share a byte
 
