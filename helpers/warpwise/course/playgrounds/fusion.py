@@ -1,5 +1,7 @@
 """gelu(x * w + b), fused and not, at any size."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -30,5 +32,9 @@ def sliders() -> dict[str, list[int]]:
 def run(size: int) -> show.Html | show.Picture:
     x, w, b = (torch.randn(size, device=jit.default_device()) for _ in range(3))
     lesson.assert_close(_fused(x, w, b), _gelu_layer(x.double(), w.double(), b.double()))
-    candidates = {"PyTorch": _gelu_layer, "ours, as three kernels": _three_kernels, "fused": _fused}
+    candidates: dict[str, Callable[..., Tensor]] = {
+        "PyTorch": _gelu_layer,
+        "ours, as three kernels": _three_kernels,
+        "fused": _fused,
+    }
     return lesson.compare(candidates, x, w, b, bytes_moved=4 * x.nbytes)
