@@ -68,7 +68,8 @@ FAMILIES = [arithmetic, functions, choices, activations, bits]
 
 def check_each(fn, *tensors):
     got = fuse(fn)(*tensors)
-    exact = fn(*[tensor.double() for tensor in tensors])
+    # On the CPU, because PyTorch's CUDA hardsigmoid holds its 1/6 as a float32 even for float64.
+    exact = fn(*[tensor.cpu().double() for tensor in tensors])
     for place, (ours, eager, expected) in enumerate(zip(got, fn(*tensors), exact, strict=True)):
         assert ours.dtype == eager.dtype, f"output {place}"
         try:

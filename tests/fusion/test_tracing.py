@@ -168,6 +168,11 @@ def test_new_numbers_and_sizes_need_no_new_kernel(device):
     assert kernel_for.cache_info().currsize == kernels
 
 
+def test_a_kernel_that_reads_no_tensor(device):
+    filled = fuse(torch.full_like)(torch.empty(9, device=device), 2.5)
+    assert filled.tolist() == [2.5] * 9
+
+
 def test_equal_numbers_of_different_kinds_are_told_apart(device):
     multiply, x = fuse(lambda x, a: x * a), torch.ones(4, dtype=torch.int32, device=device)
     assert [multiply(x, a).dtype for a in (1, 1.0)] == [torch.int32, torch.float32]

@@ -45,7 +45,7 @@ __global__ void fused($parameters) {
 
 
 def generate(kernel: Graph, layout: Layout) -> str:
-    """The kernel takes its inputs, the views of those not dense, scalars, outputs and a count."""
+    """The kernel takes its inputs, the views of those not dense, outputs, scalars and a count."""
     inputs = {node.name: STORED_AS[node.dtype] for node in kernel.inputs}
     views = {name: view for name, view in layout.views.items() if not view.is_dense}
     scalars = {node.name: COMPUTED_AS[node.dtype] for node in kernel.nodes if node.op == "scalar"}
@@ -57,8 +57,8 @@ def generate(kernel: Graph, layout: Layout) -> str:
     parameters = [
         *(f"const {kind}* __restrict__ {name}_ptr" for name, kind in inputs.items()),
         *(f"View<Index, {len(view.sizes)}> {name}_view" for name, view in views.items()),
-        *(f"{kind} {name}" for name, kind in scalars.items()),
         *(f"{kind}* __restrict__ {name}_ptr" for name, kind in outputs.items()),
+        *(f"{kind} {name}" for name, kind in scalars.items()),
         "Index count",
     ]
     element_parameters = [

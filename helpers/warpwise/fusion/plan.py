@@ -1,9 +1,9 @@
 """A graph made ready to run on tensors of one layout: every decision taken, every kernel chosen."""
 
-import ctypes
 import functools
 import math
 import operator
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +60,6 @@ class Step:
         count = math.prod(layout.shape)
         blocks = -(-count // (THREADS * layout.width))
         self._launch = kernel_for(self.source)[blocks, THREADS] if blocks else None
-        self._all_contiguous = all(tensors[name].is_contiguous() for name in layout.views)
 
         # On small tensors Python takes longer than the kernel, so order the arguments only once.
         inputs = list(layout.views)
@@ -73,19 +72,14 @@ class Step:
         }
         self._fixed = (*views.values(), count)
         at_hand = [*names, *outputs, *views, "element count"]
-        wanted = [*inputs, *views, *scalars, *outputs, "element count"]
+        wanted = [*inputs, *views, *outputs, *scalars, "element count"]
         self._pick = operator.itemgetter(*map(at_hand.index, wanted))
 
     def run(self, *values: Any) -> tuple[Tensor, ...]:
         outputs = [allocate() for allocate in self._allocators]
         if self._launch is not None:
-            arguments = self._pick((*values, *outputs, *self._fixed))
-            self._launch(*(arguments if self._all_contiguous else map(_strided, arguments)))
+            self._launch.unchecked(*self._pick((*values, *outputs, *self._fixed)))
         return tuple(outputs)
-
-
-def _strided(argument: Any) -> Any:
-    return jit.Strided(argument) if isinstance(argument, Tensor) else argument
 
 
 @functools.cache
@@ -94,12 +88,7 @@ def kernel_for(source: str) -> jit.Kernel:
     return jit.Kernel(jit.Source(source, "fused.cu", folder=paths.KERNELS), "fused")
 
 
-def _as_struct(view: View, wide_index: bool) -> ctypes.Structure:
-    return _view_struct(len(view.sizes), wide_index)(view.sizes, view.strides)
-
-
-@functools.cache
-def _view_struct(dims: int, wide_index: bool) -> type[ctypes.Structure]:
-    """Python's twin of `View` in kernels/fusion/views.cuh."""
-    array = (ctypes.c_uint64 if wide_index else ctypes.c_uint32) * dims
-    return type("View", (ctypes.Structure,), {"_fields_": [("sizes", array), ("strides", array)]})
+def _as_struct(view: View, wide_index: bool) -> bytes:
+    """The bytes of a `View` of kernels/fusion/views.cuh."""
+    numbers = (*view.sizes, *view.strides)
+    return struct.pack(f"<{len(numbers)}{'Q' if wide_index else 'I'}", *numbers)
