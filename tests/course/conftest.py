@@ -11,4 +11,3 @@ SAMPLE_COURSE = Path(__file__).with_name("sample_course")
 def sample_course(monkeypatch):
     """Three tiny exercises, one of each kind, in place of the course's own."""
     monkeypatch.setattr(paths, "EXERCISES", SAMPLE_COURSE / "exercises")
-    monkeypatch.setattr(paths, "SOLUTIONS", SAMPLE_COURSE / "solutions")

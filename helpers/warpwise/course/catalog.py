@@ -43,7 +43,7 @@ class Exercise:
 
     @property
     def solution(self) -> Path:
-        return paths.SOLUTIONS / self.file_name
+        return self.folder.parents[2] / paths.SOLUTIONS.name / self.file_name
 
     @functools.cached_property
     def spec(self) -> "KernelSpec | PythonSpec":
