@@ -128,7 +128,9 @@ def test_banks_agree_with_the_counts(element, stride, conflicts):
     assert report.counts.store_bank_conflicts == conflicts
     alt = show.banks(report, "tile", kind="store").alt
     assert f", {conflicts or 'no'} bank conflict" in alt
-    assert "reads tile" in show.banks(report, "tile", line=14).alt
+    # All lanes load one address, which serves a float4 half a warp at a time.
+    passes = "2 passes" if element == "float4" else "1 pass"
+    assert f"reads tile: {passes}, no bank conflicts" in show.banks(report, "tile", line=14).alt
     with pytest.raises(ValueError, match=r"use show\.banks"):
         show.sectors(report, "tile")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpwise.emulator import Access, AccessLog, ArrayLayout, bank_wavefronts, warp_sectors
-from warpwise.emulator.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, WARP
+from warpwise.emulator.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, WARP, count_bank_conflicts
 from warpwise.jit import Trace
 from warpwise.show import recorded, style
 from warpwise.show.recorded import Kind, plural
@@ -43,12 +43,21 @@ class Request:
 
     @property
     def passes(self) -> list[list[int]]:
-        return bank_wavefronts(self.addresses, self.access.width, self.lanes)
+        is_load = self.access.kind == "load"
+        return bank_wavefronts(self.addresses, self.access.width, self.lanes, is_load=is_load)
 
     @property
-    def fewest_passes(self) -> int:
-        lanes_per_pass = BANKS * BANK_BYTES // max(self.access.width, BANK_BYTES)
-        return len(np.unique(self.lanes // lanes_per_pass))
+    def conflicts(self) -> int:
+        by_lane = np.full((1, WARP), -1)
+        by_lane[0, self.lanes] = self.addresses
+        return count_bank_conflicts(by_lane, self.access.width, is_load=self.access.kind == "load")
+
+    @property
+    def lanes_per_phase(self) -> int:
+        """Wide accesses go in phases of part of a warp; lanes that load in pairs double them."""
+        usual = BANKS * BANK_BYTES // max(self.access.width, BANK_BYTES)
+        phases = len(self.passes) - self.conflicts
+        return usual if len(np.unique(self.lanes // usual)) == phases else 2 * usual
 
     def __str__(self) -> str:
         return f"{self.who} {recorded.VERBS[self.access.kind]} {self.array.name}"
@@ -134,8 +143,8 @@ def banks(
     `kind` and `line` narrow the choice of request. The report must be traced with record=True.
     """
     log = recorded.log_of(report, name, launch)
-    request = _costliest(log, name, "shared", kind, line, warp, _conflicts)
-    passes, conflicts = request.passes, _conflicts(request)
+    request = _costliest(log, name, "shared", kind, line, warp, lambda each: each.conflicts)
+    passes, conflicts = request.passes, request.conflicts
     outcome = plural(conflicts, "bank conflict") if conflicts else "no bank conflicts"
     title = f"{request}: {plural(len(passes), 'pass', 'passes')}, {outcome}"
     row = 1.0 if len(passes) <= 12 else 0.55
@@ -152,7 +161,7 @@ def banks(
     key = {"a thread of the warp, served at once": style.tint(style.BLUE, 0.4)}
     phases_begun = set()
     for count, lanes in enumerate(passes):
-        top, phase = 2.1 + row * count, lanes[0] * span // BANKS
+        top, phase = 2.1 + row * count, lanes[0] // request.lanes_per_phase
         fill = style.tint(style.ORANGE if phase in phases_begun else style.BLUE, 0.4)
         if phase in phases_begun:
             key["had to wait for its bank"] = fill
@@ -168,10 +177,6 @@ def banks(
     axes.vlines(range(span, BANKS, span), 2.1, height - 0.1, color=style.PAPER, lw=1)
     style.legend(fig, key)
     return style.picture(fig, f"{title}. {request.access.location}")
-
-
-def _conflicts(request: Request) -> int:
-    return len(request.passes) - request.fewest_passes
 
 
 def _costliest(
