@@ -197,7 +197,7 @@ def test_heads_and_shared_matrices_need_no_extra_copies():
     ids=str,
 )
 def test_empty(device, a_shape, b_shape, monkeypatch):
-    monkeypatch.setattr(jit.Launch, "__call__", lambda *_: pytest.fail("launched"))
+    monkeypatch.setattr(jit.Launch, "unchecked", lambda *_: pytest.fail("launched"))
     a, b = torch.ones(a_shape, device=device), torch.ones(b_shape, device=device)
     assert torch.equal(matmul(a, b), a @ b)
 

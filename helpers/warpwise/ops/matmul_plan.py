@@ -85,7 +85,8 @@ class _Operand:
         # Long rows start at cache lines, so that no piece of a tile straddles two.
         unit = LINE_BYTES // dtype.itemsize if columns >= 256 else width
         self.length = length = -(-columns // unit) * unit
-        self.source = _Source(self.strides, column_stride, inner, outer * inner, rows, columns)
+        source = _Source(self.strides, column_stride, inner, outer * inner, rows, columns)
+        self.source = bytes(source)
         self.copy_size = outer * inner * rows * length
         self.strides = (
             inner * rows * length if outer > 1 else 0,
@@ -98,11 +99,11 @@ class _Operand:
         kernel = jit.course_kernel("matmul/align_rows.cu", "align_rows", **defines)
         self.copy = kernel[-(-outer * inner * rows // down), (across, down)]
 
-    def readable(self, tensor: Tensor) -> Tensor | jit.Strided:
+    def readable(self, tensor: Tensor) -> Tensor:
         if self.copy is None:
-            return jit.Strided(tensor)
+            return tensor
         aligned = tensor.new_empty(self.copy_size)
-        self.copy(jit.Strided(tensor), aligned, self.source, self.length)
+        self.copy.unchecked(tensor, aligned, self.source, self.length)
         return aligned
 
 
@@ -125,7 +126,7 @@ class Plan:
         counts, a_strides, b_strides = map(list, zip(*walk, strict=True))
         self.a = _Operand(a, counts, a_strides, dtype)
         self.b = _Operand(b, counts, b_strides, dtype)
-        self.problem = _Problem(self.a.strides, self.b.strides, counts[1], m, n, k)
+        self.problem = bytes(_Problem(self.a.strides, self.b.strides, counts[1], m, n, k))
         kernel = kernel_for(self.tiling, dtype, self.a.transposed, self.b.transposed)
         self.launch = kernel[blocks, self.tiling.threads, self.tiling.shared_bytes]
 
@@ -137,7 +138,7 @@ class Plan:
             flat = plan_for(View.of(a), View.of(b), a.dtype, jit.gpu_of(a.device))
             return flat.run(a, b).view(self.shape)
         c = a.new_empty(self.shape)
-        self.launch(self.a.readable(a), self.b.readable(b), c, self.problem)
+        self.launch.unchecked(self.a.readable(a), self.b.readable(b), c, self.problem)
         return c
 
 

@@ -44,6 +44,8 @@ TENSOR_CORE_TILINGS = (
     Tiling(True, 160, 192, 64, warp_m=80, warp_n=48, stages=4, min_blocks=1, speed=0.97),
     Tiling(True, 192, 128, 64, warp_m=48, warp_n=64, stages=4, min_blocks=1, speed=0.96),
     Tiling(True, 128, 192, 64, warp_m=64, warp_n=48, stages=4, min_blocks=1, speed=0.94),
+    Tiling(True, 224, 128, 64, warp_m=112, warp_n=32, stages=4, min_blocks=1, speed=0.95),
+    Tiling(True, 160, 128, 64, warp_m=80, warp_n=32, stages=4, min_blocks=1, speed=0.88),
     Tiling(True, 128, 128, 64, warp_m=64, warp_n=64, stages=3, min_blocks=2, speed=0.95),
     Tiling(True, 64, 64, 64, warp_m=32, warp_n=32, stages=3, min_blocks=4, speed=0.63),
     Tiling(True, 32, 32, 64, warp_m=16, warp_n=16, stages=3, min_blocks=4, speed=0.3),
@@ -64,8 +66,8 @@ def choose_tiling(gpu: Gpu, dtype: torch.dtype, matrices: int, m: int, n: int) -
 
     def time(tiling: Tiling) -> float:
         most_tiles = -(-matrices * tiling.tiles(m, n) // gpu.multiprocessors)
-        if most_tiles > tiling.min_blocks:  # neighbours finish together, and are replaced together
-            most_tiles += -most_tiles % tiling.min_blocks
+        if most_tiles > tiling.min_blocks > 1:  # measured: a last block alone takes as long as two
+            most_tiles += most_tiles % 2
         return most_tiles * tiling.m * tiling.n / tiling.speed
 
     return min(tilings_for(gpu, dtype), key=time)
@@ -80,10 +82,9 @@ def tilings_for(gpu: Gpu, dtype: torch.dtype) -> list[Tiling]:
 
 def _fitted(tiling: Tiling, gpu: Gpu) -> Tiling | None:
     """With fewer stages or shorter steps if shared memory is short; None if nothing helps."""
-    # Without cp.async, a thread holds a step's loads in registers and stores them in the same step.
-    choices = (
-        [(64, tiling.stages), (64, 3), (32, 4), (32, 3)] if gpu.capability >= 80 else [(32, 2)]
-    )
+    choices = [(64, tiling.stages), (64, 3), (32, 4), (32, 3), (64, 2)]
+    if gpu.capability < 80:  # with no cp.async, a step's loads wait in registers, until it ends
+        choices = [(32, 2)]
     for k, stages in choices:
         candidate = replace(tiling, k=k, stages=stages)
         pass_values = 8 * tiling.threads  # in one pass of reader.cuh
