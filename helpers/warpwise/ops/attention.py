@@ -158,7 +158,7 @@ def _attend(
     out = torch.empty_like(q, memory_format=torch.contiguous_format)
     if key_mask is not None:
         key_mask = key_mask.contiguous()
-    launch(jit.Strided(q), jit.Strided(k), jit.Strided(v), key_mask, out, problem)
+    launch.unchecked(q, k, v, key_mask, out, problem)
     return out
 
 
@@ -182,7 +182,7 @@ def _prepare(
     before: int,
     after: int,
     scale: float,
-) -> tuple[Any, _Problem]:
+) -> tuple[jit.Launch, bytes]:
     """Everything about a launch that does not depend on the data, worked out once."""
     batch, heads, length, dim = shape
     span = min(before + 1 + after, length)
@@ -190,7 +190,8 @@ def _prepare(
     blocks = batch * heads * math.ceil(length / tiling.queries)
     scale_log2 = max(scale * math.log2(math.e), torch.finfo(torch.float32).tiny)
     problem = _Problem(*strides, heads, heads // key_heads, length, before, after, scale_log2)
-    return kernel_for(tiling, dtype, gpu)[blocks, tiling.threads, tiling.shared_bytes], problem
+    kernel = kernel_for(tiling, dtype, gpu)
+    return kernel[blocks, tiling.threads, tiling.shared_bytes], bytes(problem)
 
 
 def kernel_for(tiling: Tiling, dtype: torch.dtype, gpu: Gpu) -> jit.Kernel:
