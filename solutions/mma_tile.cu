@@ -1,10 +1,9 @@
-// y = patches @ weights.T on a tensor core. A block is one warp: 16 pixels x 8 filters of y.
-// patches: [pixels, depth]   weights: [filters, depth]   y: [pixels, filters]
-// pixels is a multiple of 16; filters and depth are multiples of 8.
+// c = a @ b.T on a tensor core. A block is one warp, and owns 16 x 8 of c.
+// a: [m, k]   b: [n, k]   c: [m, n]   m is a multiple of 16; n and k are multiples of 8.
 //
-// Column g of B is filter g, which is a row of `weights`. So A and B are loaded in just the same
-// way: row g, and the pair at 2t along k. In the result, g still chooses the pixel, but the filter
-// is chosen by t. A lane's results are not made from its own operands: the warp pools them.
+// Column g of B is row g of the array b. So A and B are loaded in just the same way: row g, and the
+// pair at 2t along k. In the result, g still chooses the row, but the column is chosen by t.
+// A lane's results are not made from its own operands: the warp pools them.
 
 #include <cuda_fp16.h>
 
@@ -15,28 +14,28 @@ __device__ unsigned pair(const __half* first) {
 
 // The whole warp together: C (16 x 8) += A (16 x 8) * B (8 x 8).
 __device__ void mma(float c[4], unsigned a0, unsigned a1, unsigned b0) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
         "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
         : "r"(a0), "r"(a1), "r"(b0));
 }
 
-__global__ void mma_tile(const __half* patches, const __half* weights, float* y, int filters,
-                         int depth) {
-    const int first_pixel = blockIdx.x * 16, first_filter = blockIdx.y * 8;
+__global__ void mma_tile(const __half* a, const __half* b, float* c, int n, int k) {
+    const int first_row = blockIdx.x * 16, first_column = blockIdx.y * 8;
     const int g = threadIdx.x / 4, t = threadIdx.x % 4;
 
-    float c[4] = {};
-    for (int k = 0; k < depth; k += 8) {
-        const unsigned a0 = pair(&patches[(first_pixel + g) * depth + k + 2 * t]);
-        const unsigned a1 = pair(&patches[(first_pixel + g + 8) * depth + k + 2 * t]);
-        const unsigned b0 = pair(&weights[(first_filter + g) * depth + k + 2 * t]);
-        mma(c, a0, a1, b0);
+    float sums[4] = {};
+    for (int step = 0; step < k; step += 8) {
+        const unsigned a0 = pair(&a[(first_row + g) * k + step + 2 * t]);
+        const unsigned a1 = pair(&a[(first_row + g + 8) * k + step + 2 * t]);
+        const unsigned b0 = pair(&b[(first_column + g) * k + step + 2 * t]);
+        mma(sums, a0, a1, b0);
     }
 
-    float* out = &y[(first_pixel + g) * filters + first_filter + 2 * t];
-    out[0] = c[0];
-    out[1] = c[1];
-    out[8 * filters] = c[2];
-    out[8 * filters + 1] = c[3];
+    float* out = &c[(first_row + g) * n + first_column + 2 * t];
+    out[0] = sums[0];
+    out[1] = sums[1];
+    out[8 * n] = sums[2];
+    out[8 * n + 1] = sums[3];
 }

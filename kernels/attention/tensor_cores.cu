@@ -7,7 +7,7 @@
 // A block owns QUERIES neighbouring queries of one head, and walks over the keys that they can
 // see, KEYS at a time. Each warp owns STRIPS strips of 16 queries, whose scores, weights and
 // output never leave its registers. common/mma.cuh says which lane holds which element: a lane
-// has parts of two rows of a strip, and shares each row with the three other lanes of its quad.
+// has parts of two rows of a strip, and shares each row with three neighbouring lanes.
 //
 // ELEMENT is __half, or from sm_80 on __nv_bfloat16 or float (multiplied as TF32).
 

@@ -1,0 +1,63 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+
+def arguments(m: int, n: int, k: int) -> dict[str, Any]:
+    a, b = torch.randn(m, k).half(), torch.randn(k, n).half()
+    return {"a": a, "b": b, "c": Output((m, n)), "n": n, "k": k}
+
+
+def reference(a: Tensor, b: Tensor) -> dict[str, Tensor]:
+    return {"c": a @ b}
+
+
+def launch(kernel: Any, a: Tensor, b: Tensor, c: Tensor, n: int, k: int) -> None:
+    kernel[(len(a) // 64, n // 64), 128](a, b, c, n, k)
+
+
+spec = KernelSpec(
+    title="Multiply by an ordinary B",
+    kernel="matmul",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[{"m": 64, "n": 64, "k": 64}, {"m": 128, "n": 192, "k": 128}],
+    large=[{"m": 2048, "n": 1984, "k": 1088}],
+    # A tensor core truncates its running sum where ordinary arithmetic rounds it.
+    tolerance=lambda k: Tolerance(terms=k, condition=4),
+    flops=lambda a, n: 2 * a.numel() * n,
+    budgets=[
+        Budget(
+            "shared_load_requests",
+            64,
+            {"m": 64, "n": 64, "k": 64},
+            "a warp still reads each tile with one ldmatrix per turn",
+        ),
+        Budget(
+            "load_bank_conflicts",
+            0,
+            {"m": 64, "n": 64, "k": 64},
+            "the swizzle serves a transposing read as it does a plain one",
+        ),
+        Budget(
+            "load_sectors",
+            512,
+            {"m": 64, "n": 64, "k": 64},
+            "both tiles are copied along their rows, in whole sectors",
+        ),
+    ],
+    hints=[
+        "Three places know b's layout: where the block's part of b starts, where each step's "
+        "tile starts and how wide the matrix is, and how a warp reads the tile. Copy the tile "
+        "as it lies.",
+        "The tile's rows are now steps of k. Turn `pack` of the loop needs rows 8 * pack to 8 *"
+        " pack + 7, and in them the four packs that hold the warp's 32 columns. Those are the "
+        "four squares.",
+        "Lane l names row l % 8 of square l / 8: ldmatrix_trans at place(8 * pack + lane % 8, "
+        "column / 8 + lane / 8). A step's tile starts at b[step * n + blockIdx.y * 64].",
+    ],
+)

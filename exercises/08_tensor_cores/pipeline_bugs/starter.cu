@@ -1,0 +1,90 @@
+// c = a @ b.T. A block of 128 threads owns 64 x 64 of c, and each of its warps 32 x 32.
+// a: [m, k]   b: [n, k]   c: [m, n]   m, n and k are multiples of 64.
+// TODO: the loop in matmul, at the bottom, has two bugs. Mend them without a second barrier.
+
+#include <cuda_fp16.h>
+
+// The whole warp together: C (16 x 8) += A (16 x 8) * B (8 x 8).
+__device__ void mma(float c[4], unsigned a0, unsigned a1, unsigned b0) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a0), "r"(a1), "r"(b0));
+}
+
+// Lanes 8s to 8s + 7 each pass one row of square s. Every lane gets its pair of square s in r[s].
+__device__ void ldmatrix(unsigned r[4], const uint4* row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(unsigned(__cvta_generic_to_shared(row)))
+                 : "memory");
+}
+
+// A tile is 64 rows of 8 packs, and a pack (uint4) is 8 halves. This says where a pack is kept.
+__device__ int place(int row, int pack) {
+    return row * 8 + (pack ^ (row % 8));
+}
+
+// This thread's four packs of a tile, on their way from global to shared memory.
+struct Packs {
+    uint4 at[4];
+
+    __device__ void load(const __half* corner, int width) {
+        for (int i = 0; i < 4; ++i) {
+            const int row = 16 * i + threadIdx.x / 8, pack = threadIdx.x % 8;
+            at[i] = *reinterpret_cast<const uint4*>(&corner[row * width + 8 * pack]);
+        }
+    }
+    __device__ void store(uint4* tile) const {
+        for (int i = 0; i < 4; ++i) tile[place(16 * i + threadIdx.x / 8, threadIdx.x % 8)] = at[i];
+    }
+};
+
+// Adds the tiles' product to the warp's 32 x 32 sums, which start at (row, column) of the block's.
+// sums[i][j] is the fragment that lies 16 i rows down and 8 j columns across from there.
+__device__ void multiply_tiles(float sums[2][4][4], const uint4* a_tile, const uint4* b_tile,
+                               int row, int column) {
+    const int lane = threadIdx.x % 32;
+    for (int pack = 0; pack < 8; ++pack) {
+        unsigned a[4], b[4];
+        ldmatrix(a, &a_tile[place(row + lane, pack)]);
+        ldmatrix(b, &b_tile[place(column + lane, pack)]);
+        for (int i = 0; i < 2; ++i) {
+            for (int j = 0; j < 4; ++j) mma(sums[i][j], a[2 * i], a[2 * i + 1], b[j]);
+        }
+    }
+}
+
+__device__ void store_sums(float sums[2][4][4], float* corner, int n) {
+    const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+    for (int i = 0; i < 2; ++i) {
+        for (int j = 0; j < 4; ++j) {
+            float* out = &corner[(16 * i + g) * n + 8 * j + 2 * t];
+            *reinterpret_cast<float2*>(out) = {sums[i][j][0], sums[i][j][1]};
+            *reinterpret_cast<float2*>(out + 8 * n) = {sums[i][j][2], sums[i][j][3]};
+        }
+    }
+}
+
+__global__ void matmul(const __half* a, const __half* b, float* c, int n, int k) {
+    __shared__ uint4 a_tiles[2][64 * 8], b_tiles[2][64 * 8];
+    const int warp = threadIdx.x / 32, row = warp / 2 * 32, column = warp % 2 * 32;
+    a += blockIdx.x * 64 * k;
+    b += blockIdx.y * 64 * k;
+
+    float sums[2][4][4] = {};
+    Packs a_packs, b_packs;
+    a_packs.load(a, k);
+    b_packs.load(b, k);
+    for (int step = 0; step < k; step += 64) {
+        const int stage = step % 2;
+        a_packs.store(a_tiles[stage]);
+        b_packs.store(b_tiles[stage]);
+        __syncthreads();  // this stage is complete, and nobody still reads the other one
+        a_packs.load(a + step + 64, k);  // the next tiles travel during this step's arithmetic
+        b_packs.load(b + step + 64, k);
+        multiply_tiles(sums, a_tiles[stage], b_tiles[stage], row, column);
+    }
+    store_sums(sums, &c[(blockIdx.x * 64 + row) * n + blockIdx.y * 64 + column], n);
+}

@@ -1,0 +1,58 @@
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+
+
+def arguments(rows: int, columns: int, spread: float = 2) -> dict[str, Any]:
+    x = spread * torch.randn(rows, columns)
+    x[:, 2::5] = -math.inf
+    target = x.nan_to_num(neginf=math.inf).argmin(-1).int()  # the least likely that is not hidden
+    return {"x": x, "target": target, "loss": Output((rows,)), "columns": columns}
+
+
+def reference(x: Tensor, target: Tensor) -> dict[str, Tensor]:
+    return {"loss": torch.nn.functional.cross_entropy(x, target.long(), reduction="none")}
+
+
+def launch(kernel: Any, x: Tensor, target: Tensor, loss: Tensor, columns: int) -> None:
+    kernel[len(x), 256](x, target, loss, columns)
+
+
+spec = KernelSpec(
+    title="Cross-entropy in one read",
+    kernel="cross_entropy",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[
+        {"rows": 2, "columns": 4},
+        {"rows": 3, "columns": 601},
+        {"rows": 2, "columns": 300, "spread": 100},
+    ],
+    large=[{"rows": 1024, "columns": 50257}],
+    tolerance=lambda columns: Tolerance(terms=columns),
+    budgets=[
+        Budget(
+            "load_sectors",
+            1150,
+            {"rows": 1, "columns": 8192},
+            "the row is read once, with neighbouring threads side by side",
+        ),
+        Budget(
+            "steps_per_thread", 3000, {"rows": 1, "columns": 8192}, "all eight warps share the row"
+        ),
+    ],
+    hints=[
+        "Take the logarithm of exp(s - top) / total by hand. Which three numbers does the loss "
+        "need, and how many passes over the row do they take?",
+        "Each thread merges every 256th score, and warp_merge joins a warp's lanes. Lane 0 of "
+        "each warp puts its partial in shared memory; after a barrier, one thread merges the "
+        "eight.",
+        "loss = row.top - x[target[blockIdx.x]] + logf(row.total). Do not compute the "
+        "probability first: it can round to 0.",
+    ],
+)

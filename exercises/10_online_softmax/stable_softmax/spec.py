@@ -1,0 +1,46 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warpwise.course.spec import KernelSpec, Output, Tolerance
+
+
+def arguments(rows: int, columns: int, offset: float = 0) -> dict[str, Any]:
+    x = 2 * torch.randn(rows, columns) + offset
+    if offset:
+        x[-1, -1] += 200  # only one lane meets this row's top
+    return {"x": x, "y": Output(x.shape), "columns": columns}
+
+
+def reference(x: Tensor) -> dict[str, Tensor]:
+    return {"y": x.softmax(-1)}
+
+
+def launch(kernel: Any, x: Tensor, y: Tensor, columns: int) -> None:
+    kernel[len(x), 32](x, y, columns)
+
+
+spec = KernelSpec(
+    title="A softmax that cannot overflow",
+    kernel="softmax",
+    launch=launch,
+    arguments=arguments,
+    reference=reference,
+    small=[
+        {"rows": 1, "columns": 3},
+        {"rows": 2, "columns": 3, "offset": 1000},
+        {"rows": 2, "columns": 3, "offset": -1000},
+        {"rows": 3, "columns": 77, "offset": 100},
+    ],
+    large=[{"rows": 8192, "columns": 4099}],
+    tolerance=lambda columns: Tolerance(terms=columns, condition=8),
+    hints=[
+        "Add a pass before the others that finds the row's highest score, and subtract that "
+        "inside both calls of expf.",
+        "Each lane sees only every 32nd score. Write warp_max like warp_sum, with fmaxf for +, "
+        "so that all lanes end with the same top.",
+        "Start the top at -INFINITY, not at 0: every score of a row may be far below 0, and "
+        "some lanes may have no score at all.",
+    ],
+)
