@@ -138,6 +138,12 @@ RACES = {
       if (t == 9) y[t] += s[0];  // here
       if (t == 20) s[0] = x[2];  // here
     """,
+    "the same before an array's first write": """
+      y[t] = x[0];
+      __syncthreads();
+      if (t == 9) y[t] += x[n - 64];  // here
+      if (t == 20) x[0] = 1.0f;  // here
+    """,
     "a sum without an atomic": """
       y[0] += x[t];  // here
     """,

@@ -54,6 +54,11 @@ def report_clash(findings: Findings, clash: Clash, same_value: bool, is_unawaite
 def _cure(findings: Findings, first: Participant, second: Participant, is_one_warp: bool) -> str:
     barrier = findings.spell("`__syncthreads()`", "`cuda.syncthreads()`")
     fence = findings.spell("`__threadfence()`", "`cuda.threadfence()`")
+    if first.block != second.block and (first.location == second.location or first.kind == "load"):
+        return (
+            "No barrier orders blocks: let only one thread touch each element, write the results "
+            "to a second array, or use an atomic if threads must add to one element."
+        )
     if first.location == second.location:
         return (
             "Give each thread its own element to write, use an atomic if they must share one, "

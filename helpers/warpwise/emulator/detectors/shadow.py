@@ -120,7 +120,9 @@ class Witnesses:
         self._pending_threads += request.lanes.count
         is_large = self._pending_threads > _MOST_PENDING_THREADS and blocks == _NEVER_FORGOTTEN
         if is_large or len(self._pending) > _MOST_PENDING_ACCESSES:
-            self._enter(list(self._pending), order)
+            # Replacing stale accesses takes time, and an array with no writes is likely an input.
+            is_input = not (request.region.pitch or self.shadow.stores or self.name == "updates")
+            self._enter(list(self._pending), order, replace_stale=not is_input)
 
     def supersede(self, request: Request, order: Order) -> None:
         """An atomic that reads its result comes after all the earlier ones on its cell."""
@@ -158,16 +160,14 @@ class Witnesses:
     def _slots(self) -> tuple[np.ndarray, np.ndarray]:
         return self.shadow.layer(f"lowest {self.name}"), self.shadow.layer(f"highest {self.name}")
 
-    def _enter(self, requests: list[Request], order: Order) -> None:
+    def _enter(self, requests: list[Request], order: Order, replace_stale: bool = True) -> None:
         for request in requests:
             time, first_thread, blocks = self._pending.pop(request)
             cells, threads = self.shadow.cells(request)
             stamps = threads + first_thread << TIME_BITS | time
             lowest, highest = self._slots()
-            # An old access must not hide a new one that it is ordered before. That takes time,
-            # and matters only in arrays that are also written.
-            is_rewritten = request.region.pitch or self.shadow.stores or self.name == "updates"
-            if is_rewritten and first_thread == order.first_thread:
+            # An old access must not hide a new one that it is ordered before.
+            if replace_stale and first_thread == order.first_thread:
                 for slot, held in zip((highest, lowest), self.stamps(cells), strict=True):
                     taken = np.flatnonzero(held)
                     if taken.size:
