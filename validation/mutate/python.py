@@ -9,7 +9,7 @@ from validation.mutate import cuda
 from validation.mutate.edit import Edit, Mutation
 
 _BARRIERS = ("syncthreads", "syncwarp", "threadfence", "sync")
-_LOOKS_LIKE_CUDA = re.compile(r";\s*$", re.M)
+_LOOKS_LIKE_CUDA = re.compile(r";[ }]*$|__global__|__device__", re.M)
 
 
 def edits(text: str) -> Iterator[Edit]:

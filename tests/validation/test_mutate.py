@@ -1,0 +1,139 @@
+import subprocess
+import sys
+
+import pytest
+from validation.mutate import mutants as mutants_module
+from validation.mutate.mutants import EQUIVALENT, equivalents, mutants
+from validation.mutate.run import judge
+
+from warpwise import paths
+from warpwise.course import catalog
+from warpwise.course.verdict import Status
+from warpwise.files import read_source
+
+
+def changed_lines(text, mutation, language="cuda"):
+    found = mutants(text, language)
+    return [mutant.change.after for mutant in found if mutant.change.mutation == mutation]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("if (i < n && f(a && b)) y[i] = 0;", ["if (true && f(a && b))", "if (i < n && true)"]),
+        ("if (i >= n || j >= m) return;", ["if (false || j >= m)", "if (i >= n || false)"]),
+        ("t[a, b] = i < f(n, 1) ? x[i] : 0;", ["t[a, b] = true ? x[i]"]),
+        ("sum(lane < 8 ? x[lane] : 0);", ["sum(true ? x[lane]"]),
+        ("const bool ok = a && b;", ["const bool ok = true && b;", "const bool ok = a && true;"]),
+        ("for (int k = 0; k < 4 && ok; ++k) {}", ["for (int k = 0; k < 4 && true;"]),
+        ("end = min(f(a, b), size);", ["end = (f(a, b));"]),
+    ],
+)
+def test_each_term_of_a_guard_is_dropped_in_turn(line, expected):
+    found = changed_lines(line, "drop a guard")
+    assert len(found) == len(expected)
+    assert all(map(str.startswith, found, expected)), found
+
+
+def test_comments_strings_templates_and_shifts_are_left_alone():
+    text = """// if (i < n) __syncthreads();
+    #if A < 3
+    /* threadIdx.x */ f<int>(a << 2, "b < c");
+    """
+    assert mutants(text, "cuda") == []
+
+
+def test_barriers_comparisons_and_axes_in_cuda():
+    text = "i = blockIdx.y * 8 + threadIdx.x;\ngrid.sync();\n__syncwarp(m);\nf(a < b, c >= d);"
+    assert changed_lines(text, "swap x and y") == ["i = blockIdx.x * 8 + threadIdx.y;"]
+    assert changed_lines(text, "drop a barrier") == ["(void)0;"] * 2
+    assert changed_lines(text, "off by one") == ["f(a <= b, c >= d);", "f(a < b, c > d);"]
+
+
+def test_numba_and_embedded_cuda():
+    text = '''"""A docstring is not CUDA: if (a < b) return;"""
+def kernel(x):
+    col, row = cuda.grid(2)
+    t = cuda.threadIdx.x
+    if "é" and row < 3:
+        cuda.syncthreads()
+module = ww.compile(r"""
+__global__ void k(int n) { if (n < 2) return; }
+""")
+'''
+    assert [mutant.change.after for mutant in mutants(text, "python")] == [
+        "row, col = cuda.grid(2)",
+        "t = cuda.threadIdx.y",
+        "if True and row < 3:",
+        'if "é" and True:',
+        'if "é" and row <= 3:',
+        "pass",
+        "__global__ void k(int n) { if (false) return; }",
+        "__global__ void k(int n) { if (n <= 2) return; }",
+    ]
+
+
+def test_a_mutant_keeps_its_name_when_lines_move_or_comments_change():
+    (before,) = mutants("__syncthreads();  // why", "cuda")
+    (after,) = mutants("\n\n    __syncthreads();  // a better reason", "cuda")
+    assert before.change == after.change
+    assert (before.line, after.line) == (1, 3)
+
+
+def test_every_listed_equivalent_is_a_mutant_of_a_solution():
+    for path in EQUIVALENT.glob("*.toml"):
+        exercise = catalog.find(path.stem)
+        found = mutants(read_source(exercise.solution), exercise.language)
+        assert set(equivalents(exercise.name)) <= {mutant.change for mutant in found}, path
+
+
+class TestJudging:
+    ENTRY = """[[equivalent]]
+mutation = "drop a barrier"
+before = "__syncthreads();"
+after = "(void)0;"
+reason = "{}"
+"""
+
+    @pytest.fixture
+    def outcome(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(mutants_module, "EQUIVALENT", tmp_path)
+        (mutant,) = mutants("__syncthreads();", "cuda")
+
+        def outcome(*statuses, reason=None, original=Status.PASSED):
+            if reason is not None:
+                (tmp_path / "sample.toml").write_text(self.ENTRY.format(reason))
+            return judge("sample", original, [(mutant, status) for status in statuses])
+
+        return outcome
+
+    def test_a_survivor_fails(self, outcome):
+        result = outcome(Status.FAULT, Status.PASSED)
+        assert result.rejected == 1
+        assert "line 1 passes" in result.failures[0]
+
+    def test_an_entry_excuses_one_survivor(self, outcome):
+        result = outcome(Status.PASSED, Status.PASSED, reason="Nothing is shared.")
+        assert (result.equivalent, len(result.failures)) == (1, 1)
+
+    def test_a_stale_entry_fails(self, outcome):
+        assert "remove it" in outcome(Status.FAULT, reason="Nothing is shared.").failures[0]
+
+    def test_an_entry_needs_a_reason(self, outcome):
+        with pytest.raises(ValueError, match="reason"):
+            outcome(Status.PASSED, reason=" ")
+
+    def test_a_mutant_that_does_not_compile_is_not_rejected(self, outcome):
+        result = outcome(Status.DOES_NOT_COMPILE)
+        assert (result.rejected, len(result.failures)) == (0, 1)
+
+    def test_nothing_is_rejected_if_the_solution_fails(self, outcome):
+        result = outcome(Status.FAULT, original=Status.FAULT)
+        assert (result.rejected, len(result.failures)) == (0, 1)
+
+
+def test_the_command_rejects_the_mutants_of_one_exercise():
+    command = [sys.executable, "-m", "validation.mutate", "fuse_by_hand", "--jobs", "1"]
+    done = subprocess.run(command, cwd=paths.COURSE, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "fuse_by_hand: 3 rejected" in done.stdout

@@ -1,0 +1,1 @@
+"""Holds the emulator against a real GPU, Nsight Compute and compute-sanitizer."""
