@@ -153,46 +153,6 @@ def product() -> Picture:
     )
 
 
-def fragments(lane: int = 5) -> Picture:
-    """Which lane of the warp holds each element of one m16n8k8 product; `lane` is picked out."""
-    if lane not in range(32):
-        raise ValueError(f"lane must be from 0 to 31, not {lane!r}")
-    axes = _sheet(42, 20.5)
-    g, t = divmod(lane, 4)
-
-    def matrix(x: float, title: str, rows: int, owner: Callable[[int, int], int]) -> None:
-        def fill(row: int, column: int) -> str:
-            other = EMPTY if owner(row, column) % 2 else tint(BLUE, 0.16)
-            return ORANGE if owner(row, column) == lane else other
-
-        _grid(axes, x, 3, (rows, 8), fill, lambda row, column: str(owner(row, column)))
-        style.label(axes, x + 4, 1.4, title, fontweight="bold")
-
-    def beside(x: float, row: float, text: str) -> None:
-        style.label(axes, x + 8.3, row + 3.5, text, ha="left", family=style.MONOSPACE)
-
-    def by_row(row: int, column: int) -> int:
-        return row % 8 * 4 + column // 2
-
-    matrix(0.5, "A: 16 pixels\n× 8 of k", 16, by_row)
-    matrix(14, "B: 8 of k\n× 8 filters", 8, lambda row, column: by_row(column, row))
-    matrix(27.5, "C: 16 pixels\n× 8 filters", 16, by_row)
-    beside(0.5, g, "a0")
-    beside(0.5, g + 8, "a1")
-    beside(14, 2 * t + 0.5, "b0")
-    beside(27.5, g, "c[0], c[1]")
-    beside(27.5, g + 8, "c[2], c[3]")
-    note = (
-        f"Each cell shows the\nlane that holds it.\n\nOrange is lane {lane}:\ng = {g} and t = {t}."
-    )
-    style.label(axes, 18, 15, note)
-    return _finish(
-        axes,
-        "Lane 4g + t holds columns 2t and 2t + 1 of rows g and g + 8 in A and in C, "
-        "and rows 2t and 2t + 1 of column g in B.",
-    )
-
-
 def passes() -> Picture:
     """Three ways to run the layer, and each one's trips to memory with the output."""
     axes = _sheet(46, 19.5)
