@@ -40,7 +40,10 @@ spec = KernelSpec(
             "each of the 3 blocks counts in shared memory, and then adds each bin once",
         ),
         Budget(
-            "load_sectors", 300, {"size": 8192}, "each pixel is read once, beside its neighbours"
+            "load_sectors",
+            300,
+            {"size": 8192},
+            "in a grid-stride loop, each warp reads the 32 pixels of one whole sector",
         ),
     ],
     hints=[

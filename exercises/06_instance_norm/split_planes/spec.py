@@ -42,7 +42,7 @@ spec = KernelSpec(
             "steps_per_thread",
             2000,
             ONE_LARGE_PLANE,
-            "with the plane shared among many blocks, no thread has more than a few dozen values",
+            "no thread has more than a few dozen values to read, or partials to merge",
         ),
         Budget(
             "load_sectors",
