@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import torch
-
 from validation.hardware import counters, faults, textbook
 from validation.hardware.report import Measurements, disagreements, kernel_table
 from validation.hardware.values import Agreement, agreement
+
 from warpwise import jit, paths
 from warpwise.measure.tolerance import Tolerance
 

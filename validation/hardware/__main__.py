@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import shutil
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
 import torch
@@ -35,7 +35,7 @@ def _measure(
         for name in planted
     }
     emulated = {name: pool.submit(faults.emulate, name, True) for name in planted}
-    correct = {}
+    correct: dict[str, Future[list[str]]] = {}
     if planted:
         correct |= {t: pool.submit(faults.sanitize, t, faults.CORRECT, False) for t in faults.TOOLS}
         correct |= {name: pool.submit(faults.emulate, name, False) for name in faults.CORRECT}

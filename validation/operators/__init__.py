@@ -1,0 +1,1 @@
+"""Runs every kernel of kernels/ under compute-sanitizer, through the operators."""

@@ -1,0 +1,113 @@
+"""Calls that reach every kernel, at sizes that no tile divides.
+
+Run as a program, it makes the named calls on the GPU, for compute-sanitizer to watch.
+"""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import warpwise as ww
+from validation.hardware.bare_launch import LAUNCHED
+from warpwise import jit
+
+HALF = torch.float16
+Make = Callable[..., Tensor]  # (*shape, dtype=, last=) -> a random tensor on the device
+
+
+def _fuse(make: Make, dtype: torch.dtype, transposed: bool) -> Tensor:
+    x = make(131, 67, dtype=dtype).T if transposed else make(67, 131, dtype=dtype)
+    w = make(131, dtype=dtype) if transposed else make(67, 131, dtype=dtype)
+    return ww.fuse(lambda x, w: F.gelu(x * w + 1))(x, w)
+
+
+def _norm(
+    make: Make, *shape: int, dtype: torch.dtype = torch.float32, last: bool = False
+) -> Tensor:
+    affine = make(shape[1]), make(shape[1])
+    return ww.ops.instance_norm(make(*shape, dtype=dtype, last=last), *affine)
+
+
+def _conv(
+    make: Make, *shape: int, dtype: torch.dtype = torch.float32, last: bool = False
+) -> Tensor:
+    batch, channels, height, width = shape
+    x = make(*shape, dtype=dtype, last=last)
+    weight = make(24, channels, 3, 3, dtype=dtype, last=last)
+    residual = make(batch, 24, height, width, dtype=dtype, last=last)
+    return ww.ops.conv_instance_norm(x, weight, padding=1, residual=residual)
+
+
+def _batch_norm(make: Make) -> Tensor:
+    x, weight = make(2, 5, 17, 23, dtype=HALF), make(19, 5, 3, 3, dtype=HALF)
+    statistics = make(19), make(19).abs()
+    return ww.ops.conv_batch_norm(x, weight, None, *statistics, stride=2, padding=1)
+
+
+def _attention(make: Make, dtype: torch.dtype, masked: bool) -> Tensor:
+    q, k, v = (make(2, 2, 203, 64, dtype=dtype) for _ in "qkv")
+    key_mask = make(2, 203) > 0 if masked else None
+    return ww.ops.window_attention(q, k, v, 37, causal=masked, key_mask=key_mask)
+
+
+def _matmul(make: Make, dtype: torch.dtype) -> Tensor:
+    return ww.ops.matmul(make(133, 77, dtype=dtype), make(77, 151, dtype=dtype))
+
+
+CALLS: dict[str, Callable[[Make], Tensor]] = {
+    "fuse_float": lambda make: _fuse(make, torch.float32, transposed=False),
+    "fuse_half_strided": lambda make: _fuse(make, HALF, transposed=True),
+    "norm_tiny": lambda make: _norm(make, 3, 5, 7, 9),
+    "norm_small_half": lambda make: _norm(make, 2, 3, 45, 47, dtype=HALF),
+    "norm_medium": lambda make: _norm(make, 1, 3, 201, 203),
+    "norm_large": lambda make: _norm(make, 1, 1, 601, 603),
+    "norm_past_the_cache": lambda make: _norm(make, 1, 7, 811, 813),
+    "norm_last_small": lambda make: _norm(make, 2, 6, 7, 9, last=True),
+    "norm_last_large_half": lambda make: _norm(make, 1, 40, 61, 63, dtype=HALF, last=True),
+    "conv_small": lambda make: _conv(make, 2, 3, 17, 23),
+    "conv_small_half": lambda make: _conv(make, 1, 16, 17, 23, dtype=HALF, last=True),
+    "conv_large_half": lambda make: _conv(make, 1, 8, 331, 333, dtype=HALF, last=True),
+    "conv_batch_norm": _batch_norm,
+    "attention_float": lambda make: _attention(make, torch.float32, masked=True),
+    "attention_half": lambda make: _attention(make, HALF, masked=False),
+    "attention_half_masked": lambda make: _attention(make, HALF, masked=True),
+    "matmul_float": lambda make: _matmul(make, torch.float32),
+    "matmul_half": lambda make: _matmul(make, HALF),
+}
+# Each call runs with this GPU's paths and code, and with a T4's.
+WORKLOADS = [f"{target}/{call}" for target in ("native", "sm_75") for call in CALLS]
+
+
+def random_tensor(
+    device: str, *shape: int, dtype: torch.dtype = torch.float32, last: bool = False
+) -> Tensor:
+    layout = torch.channels_last if last else torch.contiguous_format
+    return torch.randn(shape).to(dtype, memory_format=layout).to(device)
+
+
+def run(workload: str) -> set[str]:
+    """Returns the names of the kernels that it prepared for the GPU."""
+    target, call = workload.split("/")
+    torch.manual_seed(0)
+    with (
+        contextlib.nullcontext() if target == "native" else jit.as_gpu(target),
+        mock.patch.object(
+            jit.Kernel, "_for_gpu", autospec=True, side_effect=jit.Kernel._for_gpu
+        ) as prepared,
+    ):
+        result = CALLS[call](functools.partial(random_tensor, "cuda"))
+    if not result.cpu().isfinite().all():
+        raise RuntimeError(f"the result of {workload} is not finite")
+    return {each.args[0].name.partition("<")[0] for each in prepared.call_args_list}
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        run(name)
+        print(LAUNCHED, name, flush=True)
