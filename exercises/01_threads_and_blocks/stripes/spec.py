@@ -41,13 +41,15 @@ spec = KernelSpec(
             BUDGET_CASE,
             "A warp does not diverge if its 32 threads all answer each `if` alike.",
         ),
+        # One operation per element and round.
+        Budget("flops", 3072, BUDGET_CASE, "Darken or lighten each element, and not both."),
         Budget("steps_per_thread", 600, BUDGET_CASE, "A thread needs only one or two elements."),
     ],
     hints=[
         "The elements alternate, but the threads need not: thread i does not have to take "
         "element i.",
-        "Either every thread does both jobs, or the threads that darken are far from those that "
-        "lighten.",
+        "Either every thread takes one element of each kind, or the threads that darken are far "
+        "from those that lighten.",
         "Let thread i darken element 2 * i and then lighten element 2 * i + 1. Each needs its own "
         "guard, because the length may be odd.",
     ],

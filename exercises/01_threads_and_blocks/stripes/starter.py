@@ -1,7 +1,7 @@
 # out[i] is darken(x[i], rounds) where i is even, and lighten(x[i], rounds) where i is odd.
 # It is launched for you with at least one thread per element, and often more.
-# The values are right already. Budgets, for 1,024 elements: at most 4 divergent branches, and
-# no thread runs more than 600 instructions.
+# The values are right already. Budgets, for 1,024 elements: at most 4 divergent branches, no
+# more arithmetic than now, and no thread runs more than 600 instructions.
 import math
 
 from numba import cuda
