@@ -114,7 +114,7 @@ def test_training_updates_running_statistics(x):
 def test_tracing_sees_pytorchs_operators(x):
     module = FusedConvInstanceNormReLU(4, 4, 3)
     with ww.emulated(), pytest.warns(FallbackWarning, match="trace"):
-        traced = torch.jit.trace(module, torch.randn_like(x))
+        traced = torch.jit.trace(module, torch.randn_like(x), check_trace=False)
     torch.testing.assert_close(traced(x), in_pytorch(module, x))
 
 

@@ -45,7 +45,7 @@ TENSOR_CORE_TILINGS = (
     Tiling(True, 192, 128, 64, warp_m=48, warp_n=64, stages=4, min_blocks=1, speed=0.96),
     Tiling(True, 128, 192, 64, warp_m=64, warp_n=48, stages=4, min_blocks=1, speed=0.94),
     Tiling(True, 224, 128, 64, warp_m=112, warp_n=32, stages=4, min_blocks=1, speed=0.95),
-    Tiling(True, 160, 128, 64, warp_m=80, warp_n=32, stages=4, min_blocks=1, speed=0.88),
+    Tiling(True, 160, 128, 64, warp_m=80, warp_n=32, stages=4, min_blocks=1, speed=0.91),
     Tiling(True, 128, 128, 64, warp_m=64, warp_n=64, stages=3, min_blocks=2, speed=0.95),
     Tiling(True, 64, 64, 64, warp_m=32, warp_n=32, stages=3, min_blocks=4, speed=0.63),
     Tiling(True, 32, 32, 64, warp_m=16, warp_n=16, stages=3, min_blocks=4, speed=0.3),
