@@ -52,6 +52,24 @@ def test_a_typing_error_shows_the_line(device):
         ww.wrap(broken)[1, 1](torch.zeros(1, device=device))
 
 
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("x = x * x", "cannot make a new array"),
+        ("x[0] = x.size(0)", "not x.size(0)"),
+        ("x[0] = x.numel()", "no tensor methods"),
+        ("x[0] = torch.exp(x[0])", "cannot call PyTorch"),
+        ("x[0] = missing", "'missing' is not defined"),
+    ],
+)
+def test_a_pytorch_users_slip_gets_its_line_and_advice(line, advice):
+    text = f"import torch\nfrom numba import cuda\n@cuda.jit\ndef f(x):\n    {line}\n"
+    with pytest.raises(ww.CompileError) as caught:
+        loading.load(text, "slip.py").f[1, 1](torch.ones(1))
+    assert str(caught.value).startswith(f"slip.py(5): {line}")
+    assert advice in str(caught.value)
+
+
 def test_wrong_arguments_are_named(device):
     x = torch.ones(2, 2, device=device)
     with pytest.raises(TypeError, match=r"scale\(x, y, factor\) takes 3 arguments, not 2"):

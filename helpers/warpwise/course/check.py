@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import random
+import re
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -163,12 +164,13 @@ class _KernelCheck:
                     traces[label] = self._emulate(answer, budget.case, faults=False)
                 trace = traces[label]
                 spent = getattr(trace.counts, budget.count)
-                what = budget.count.replace("steps", "instructions").replace("_", " ").capitalize()
+                what = _spelled(budget.count)
                 account = f"{what}: {spent:,}, on a budget of {budget.limit:,}."
                 if spent > budget.limit:
+                    why = budget.why[:1].upper() + budget.why[1:]
                     raise Rejected(
                         Status.OVER_BUDGET,
-                        f"the values are right, but the cost is too high. {account} {budget.why}",
+                        f"the values are right, but the cost is too high. {account} {why}",
                         warnings=trace.warnings,
                         costs=trace,
                     )
@@ -208,6 +210,12 @@ class _KernelCheck:
         self.verdict.floor_microseconds = floor_microseconds(
             problem.least_bytes_moved(), flops, dtype
         )
+
+
+def _spelled(count: str) -> str:
+    """One of the emulator's counts, in the lessons' words."""
+    words = count.replace("steps", "instructions").replace("_", " ").capitalize()
+    return re.sub("flops", "FLOPs", words, flags=re.IGNORECASE)
 
 
 def _cases(count: int, kind: str) -> str:

@@ -24,8 +24,8 @@ def diagnose(
     """A few sentences, or none where the pattern says nothing."""
     if unwritten.all():
         return (
-            f"All of {name} is as it was before the launch. "
-            "(It does not start at zero, so set an element before you add to it.)"
+            f"All of {name} is as it was before the launch. If you wrote {name}[...] += ..., "
+            "it does not start at zero: set an element before you add to it."
         )
     if got.numel() >= _FEWEST_FOR_A_PATTERN and (reason := _rearranged(got, expected, tolerance)):
         return reason
@@ -86,9 +86,7 @@ def _where(wrong: Tensor, launches: Sequence[TracedLaunch]) -> str:
     for axis, size in enumerate(wrong.shape):
         touched = wrong.movedim(axis, 0).reshape(size, -1).any(dim=1).nonzero()
         if (start := int(touched[0])) >= size / 2:
-            return (
-                f"Only the tail of axis {axis} is wrong, from index {start}: check the last tile."
-            )
+            return f"Only the tail of axis {axis} is wrong, from index {start}: is it all covered?"
     if wrong.ndim >= 2 and min(wrong.shape[-2:]) > 2 and not wrong[..., 1:-1, 1:-1].any():
         return "Only the border is wrong: check what happens at the edges."
     return ""

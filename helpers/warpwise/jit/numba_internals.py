@@ -32,6 +32,13 @@ from warpwise.jit.nvrtc import CompileError
 from warpwise.jit.source import display_name
 
 _ERROR_NOISE = re.compile(r"\x1b\[[\d;]*m|Failed in cuda mode pipeline.*\n|During: Pass .*")
+# The first slips of someone who is used to PyTorch.
+_ADVICE = {
+    r"NRT required": "A kernel cannot make a new array. Compute one element: a[i] * b[i].",
+    r"Invalid use of \w*int64 with": "A number is being called. Write x.shape[0], not x.size(0).",
+    r"Unknown attribute '\w+' of type array": "Arrays have .size and .shape, no tensor methods.",
+    r"Module\(<module 'torch": "A kernel cannot call PyTorch. For exp or sqrt, use math.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +93,7 @@ def build(kernel: Any, signature: tuple[Any, ...], capability: int, optimise: bo
     with (
         mock.patch.object(dispatcher, "get_current_device", return_value=stand_in),
         contextlib.nullcontext() if optimise else _exceptions_as_asserts(),
-        _short_errors(),
+        _short_errors(kernel),
     ):
         text, _ = cuda.compile_ptx(
             function,
@@ -126,7 +133,7 @@ def assembler_report(built: NumbaBuild, arch: str) -> str:
 def launch(kernel: Any, config: Config, arguments: Sequence[Any], device: int) -> None:
     from warpwise.jit.driver import current_stream
 
-    with cuda.gpus[device], torch.cuda.device(device), _short_errors():
+    with cuda.gpus[device], torch.cuda.device(device), _short_errors(kernel):
         # Everything runs on torch's stream, so there is nothing to wait for.
         arrays = [
             cuda.as_cuda_array(each.detach(), sync=False) if isinstance(each, Tensor) else each
@@ -142,7 +149,7 @@ def _stream(handle: int, device: int) -> Any:
 
 
 @contextlib.contextmanager
-def _short_errors() -> Iterator[None]:
+def _short_errors(kernel: Any) -> Iterator[None]:
     """A typing error without the traceback through Numba's compiler."""
     try:
         with warnings.catch_warnings():
@@ -150,7 +157,7 @@ def _short_errors() -> Iterator[None]:
             warnings.simplefilter("ignore", errors.NumbaPerformanceWarning)
             yield
     except _numba_errors() as error:
-        raise CompileError(_explained(error)) from None
+        raise CompileError(_explained(error, kernel.py_func.__code__.co_filename)) from None
     except TypeError as error:
         if "void return type" not in str(error):
             raise
@@ -159,9 +166,10 @@ def _short_errors() -> Iterator[None]:
         ) from None
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception, own_file: str) -> str:
     """Numba's reason and the learner's line, without the list of overloads that it tried."""
     text = _ERROR_NOISE.sub("", str(error))
+    advice = [words for pattern, words in _ADVICE.items() if re.search(pattern, text)]
     reason = re.split(r"There are \d+ candidate|During: |File \"", text)[0]
     specifics = re.findall(r"specific error:\s+(?:\w+Error: )?(.*)", text)[:1]
     lines = [line.strip() for line in [*reason.splitlines(), *specifics] if line.strip()]
@@ -172,10 +180,14 @@ def _explained(error: Exception) -> str:
         for name in ("constraint", "inst")
     ]
     places = [place for each in (*suspects, error) if (place := getattr(each, "loc", None))]
-    for place in reversed(places):
-        if source := linecache.getline(place.filename, place.line or 0).strip():
-            return "\n".join([f"{display_name(place.filename)}({place.line}): {source}", *lines])
-    return text.split("During: ")[0].strip()
+    found = [(place.filename, place.line or 0) for place in places]
+    found += [(file, int(line)) for file, line in re.findall(r"During: .* at (.*) \((\d+)\)", text)]
+    own = [(file, line) for file, line in found if file == own_file]
+    where = [
+        f"{display_name(file)}({line}): {linecache.getline(file, line).strip()}"
+        for file, line in own[-1:]
+    ]
+    return "\n".join([*where, *advice, *lines])
 
 
 @functools.cache
