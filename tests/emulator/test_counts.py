@@ -122,6 +122,23 @@ def test_atomics_are_counted_by_space(run_ptx):
     assert (counts.atomics, counts.global_atomics, counts.store_requests) == (120, 80, 0)
 
 
+@pytest.mark.parametrize(("index", "is_in_memory"), [("2", False), ("n", True)])
+def test_an_array_with_a_variable_index_is_in_local_memory(index, is_in_memory):
+    source = f"""__global__ void k(float* x, int n) {{
+      float held[8];
+      for (int i = 0; i < 8; ++i) held[i] = x[8 * threadIdx.x + i];
+      x[8 * threadIdx.x] = held[{index}];
+    }}"""
+    counts = ww.compile(source).k[1, 64].trace(torch.zeros(512), 2).counts
+    assert (counts.local_requests >= 2 * 3) if is_in_memory else counts.local_requests == 0
+
+
+def test_a_clamp_in_float64_counts(run_ptx):
+    body = "cvt.f64.f32 %d0, %r0; cvt.sat.f64.f64 %d0, %d0; max.f64 %d0, %d0, %d0;"
+    report = run_ptx(body, block=5, track=True)
+    assert report.counts.float64_flops == 10 and report.warnings[0].kind == "float64"
+
+
 def test_the_log_says_which_thread_touched_which_element(monkeypatch):
     launch = ww.compile(GATHER, defines={"ELEMENT": "float"}).k[3, 40]
     arguments = torch.randn(20, 20), torch.empty(120), 2, 5

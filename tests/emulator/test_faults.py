@@ -168,6 +168,25 @@ def test_a_race_in_one_block(case):
     assert first.thread != second.thread
 
 
+def test_a_tree_is_told_to_put_a_barrier_between_rounds():
+    body = """
+      __shared__ float s[64];
+      s[t] = x[t];
+      __syncthreads();
+      for (int half = n / 2; half > 0; half /= 2)
+        if (t < half) s[t] += s[t + half];  // here
+      if (t == 0) y[0] = s[0];
+    """
+    assert "`__syncthreads()` between rounds" in the_fault("race", body).fix
+
+
+def test_blocks_that_race_are_not_told_to_use_a_barrier():
+    body = """
+      x[32 * blockIdx.x + t] = x[63 - 32 * blockIdx.x - t];  // here
+    """
+    assert the_fault("race", body, grid=2, block=32).fix.startswith("No barrier orders blocks")
+
+
 def test_the_first_and_last_block_of_a_large_grid_race():
     body = """
       if (t == 0 && blockIdx.x == 0) y[0] = x[0];  // here

@@ -50,6 +50,12 @@ spec = KernelSpec(
             FULL_PLANES,
             "the plane waits in registers, and only the warps' sums go to shared memory",
         ),
+        Budget(
+            "local_requests",
+            0,
+            FULL_PLANES,
+            "An array stays in registers only if unrolling makes every index a constant.",
+        ),
     ],
     hints=[
         "Declare `float4 held[PACKS];`. Pack p of thread t is x[start + t + p * THREADS], if that "

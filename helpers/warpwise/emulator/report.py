@@ -82,6 +82,7 @@ class Counts:
     store_bank_conflicts: int = 0
     shared_load_requests: int = 0
     shared_store_requests: int = 0
+    local_requests: int = 0  # loads and stores of a thread's variables that are not in registers
     atomics: int = 0  # one per thread
     global_atomics: int = 0  # those of them that are not on shared memory
     barriers: int = 0  # one per block

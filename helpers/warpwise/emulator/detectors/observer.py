@@ -94,6 +94,9 @@ class Observer:
     def update(self, group: Group, operation: Operation, request: Request) -> None:
         self.races.update(self._count(group, operation, request), operation, request)
 
+    def local_access(self, site: Site, lanes: Lanes) -> None:
+        self.counter.sites[site].local_requests += lanes.warps.size
+
     def barrier(self, group: Group, instruction: Instruction, is_whole_block: bool) -> None:
         self.counter.sites[group.site(instruction)].barriers += group.lanes.blocks.size
         if is_whole_block:

@@ -59,6 +59,11 @@ def _cure(findings: Findings, first: Participant, second: Participant, is_one_wa
             "No barrier orders blocks: let only one thread touch each element, write the results "
             "to a second array, or use an atomic if threads must add to one element."
         )
+    if first.location == second.location and (first.kind, second.kind) == ("store", "load"):
+        return (
+            f"Each round reads what the one before wrote: put {barrier} between rounds, outside "
+            "any `if` that only some threads enter."
+        )
     if first.location == second.location:
         return (
             "Give each thread its own element to write, use an atomic if they must share one, "

@@ -114,6 +114,7 @@ def _between_floats(op: Decoder, target: str, source: str) -> Conversion:
         stages.append(_TO_WHOLE[whole])
     if op.has("sat"):
         stages.append(saturate)
+        op.flops = int("f64" in op.types)  # a min and a max, which the compiler has merged
     if op.has("relu"):
         stages.append(relu)
     if target in _LARGEST and op.has("satfinite"):

@@ -113,6 +113,7 @@ def _approximate(op: Decoder) -> Step:
 @decodes("min", "max", types=FLOATS)
 def _extreme(op: Decoder) -> Step:
     is_min = op.opcode == "min"
+    op.flops = int(op.type == "f64")  # it occupies the scarce float64 units as arithmetic does
     choose: Function = np.fmin if is_min else np.fmax
     if op.has("NaN"):
         choose = np.minimum if is_min else np.maximum

@@ -35,6 +35,7 @@ class Memory:
 
     def load(self, group: Group, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
         if base.ndim == 0 and (place := self._local_place(group, operation, base)):
+            self._count_local(group, operation, lanes)
             return _load_private(*place, operation)
         values = None
         requests = self.resolve(group, operation, base, lanes)
@@ -42,6 +43,7 @@ class Memory:
             values = [POISON[operation.dtype]] * operation.count
         for request in requests:
             if request.region.space == "local":
+                self._count_local(group, operation, request.lanes)
                 loaded = self._gather_local(group, operation, request)
             else:
                 loaded = _unpack(request.read(), operation)
@@ -55,10 +57,12 @@ class Memory:
 
     def store(self, group: Group, operation: Operation, base: Value, values: list[Value]) -> None:
         if base.ndim == 0 and (place := self._local_place(group, operation, base)):
+            self._count_local(group, operation, group.lanes)
             _store_private(*place, values)
             return
         for request in self.resolve(group, operation, base, group.lanes):
             if request.region.space == "local":
+                self._count_local(group, operation, request.lanes)
                 self._scatter_local(group, operation, request, values)
                 continue
             entries = _pack(request.lanes, values, operation)
@@ -171,6 +175,11 @@ class Memory:
                 )
             if good.count and (request := self._whole_request(group, operation, addresses, good)):
                 yield request
+
+    def _count_local(self, group: Group, operation: Operation, lanes: Lanes) -> None:
+        observer = self.batch.observer
+        if observer and observer.tracking.is_counting:
+            observer.local_access(group.site(operation.instruction), lanes)
 
     def _local_place(
         self, group: Group, operation: Operation, base: Value
