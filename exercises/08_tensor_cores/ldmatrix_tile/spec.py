@@ -39,7 +39,7 @@ spec = KernelSpec(
         ),
     ],
     hints=[
-        "One turn covers 8 steps of k: one pack of each of the warp's 32 rows of a_tile, and of"
+        "One turn moves 8 along k: one pack of each of the warp's 32 rows of a_tile, and of"
         " its 32 rows of b_tile. How many 8 x 8 squares is that in each tile? Which row should "
         "lane 13 name?",
         "ldmatrix(a, &a_tile[place(row + lane, pack)]) fills unsigned a[4] with the warp's rows"
