@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import shutil
 import sys
+import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
@@ -70,6 +71,7 @@ def main() -> int:
 
     # Forking spares each worker the import of torch, but only while this process has not used CUDA.
     torch.set_num_threads(1)
+    start = time.monotonic()
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
         if problem := pool.submit(why_no_gpu).result():
             parser.error(f"this needs a GPU, but {problem}")
@@ -77,6 +79,9 @@ def main() -> int:
         found = _measure(names, planted, pool)
     if planted:
         print(report.fault_table(found), end="\n\n", flush=True)
+    close = sum(each.close for each in found.values.values())
+    seconds = time.monotonic() - start
+    print(f"Results agree in {close} of {len(names)} cases ({seconds:.0f} s).\n", flush=True)
     if names:
         found.profiled = counters.profile(names)  # last, so that it has the GPU to itself
         print(report.kernel_table(found), end="\n\n")
