@@ -53,6 +53,7 @@ spec = KernelSpec(
         "The block's queries are blockIdx.x * QUERIES and the QUERIES - 1 after it. Which is the "
         "earliest key that the first one sees, and the latest key that the last one sees?",
         "Go back `window` keys from the first query, but not below 0. Go `window` keys beyond the "
-        "last query, and one more because end is excluded, but not beyond length.",
+        "last query, and one more because end is excluded, but not beyond length. If k is "
+        "still read below 0, the subtraction is unsigned: put the first query in an int.",
     ],
 )
