@@ -57,6 +57,12 @@ def test_a_mistake_is_named(old, new, status, words):
     assert f"double: {status}" in verdict_card(catalog.find("double"), verdict).html
 
 
+def test_a_lone_wrong_value_gets_no_guess_about_its_place():
+    verdict = judge("double", "2 * x[i]", "2 * x[i] + (i == 14)")
+    assert "y[2, 4] is" in verdict.summary
+    assert "tail" not in verdict.summary
+
+
 def test_the_smallest_failing_case_is_given():
     assert judge("double", "blockIdx.x * blockDim.x + ", "").case == {"rows": 9, "columns": 11}
     assert judge("double", "2 *", "3 *").case == {"rows": 3, "columns": 5}

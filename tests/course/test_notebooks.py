@@ -65,7 +65,7 @@ def test_a_broken_solution_fails_its_notebook(tmp_path, answers_folder):
     shutil.copy(exercise.starter, course / "solutions" / exercise.file_name)
     search_path = os.pathsep.join([str(course / "helpers"), os.environ.get("PYTHONPATH", "")])
     result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-x", f"notebooks/{exercise.lesson}.ipynb"],
+        [sys.executable, "-m", "pytest", "-x", "-n0", f"notebooks/{exercise.lesson}.ipynb"],
         cwd=course,
         env=os.environ | {"PYTHONPATH": search_path},
         capture_output=True,

@@ -167,10 +167,9 @@ class _KernelCheck:
                 what = _spelled(budget.count)
                 account = f"{what}: {spent:,}, on a budget of {budget.limit:,}."
                 if spent > budget.limit:
-                    why = budget.why[:1].upper() + budget.why[1:]
                     raise Rejected(
                         Status.OVER_BUDGET,
-                        f"the values are right, but the cost is too high. {account} {why}",
+                        f"the values are right, but the cost is not. {account} {budget.advice}",
                         warnings=trace.warnings,
                         costs=trace,
                     )

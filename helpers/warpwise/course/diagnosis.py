@@ -29,7 +29,10 @@ def diagnose(
         )
     if got.numel() >= _FEWEST_FOR_A_PATTERN and (reason := _rearranged(got, expected, tolerance)):
         return reason
-    sentences = [_what(got, expected, wrong, unwritten), _where(wrong, launches)]
+    # An overflow, or one stray value, depends on the data: its place would be a false lead.
+    by_chance = not unwritten.any() and (wrong.sum() == 1 or not got[wrong].isfinite().any())
+    place = "" if by_chance else _where(wrong, launches)
+    sentences = [_what(got, expected, wrong, unwritten), place]
     return " ".join(filter(None, sentences))
 
 
@@ -62,8 +65,8 @@ def _what(got: Tensor, expected: Tensor, wrong: Tensor, unwritten: Tensor) -> st
     computed = wrong & ~unwritten
     if got[computed].isnan().any():
         return (
-            "Some values are NaN: look for 0/0, inf - inf, the root of a negative number, "
-            "or a read of something that nothing wrote."
+            "Some values are NaN: look for 0/0, inf/inf, inf - inf, the root of a negative "
+            "number, or a read of something that nothing wrote."
         )
     if got[computed].isinf().any():
         return "Some values are infinite: something overflowed, or was divided by zero."
@@ -79,7 +82,7 @@ def _where(wrong: Tensor, launches: Sequence[TracedLaunch]) -> str:
         return "Only the first block is right: does the index use the block's number?"
     flat = wrong.flatten()
     right = int((~flat).sum())
-    if flat[right:].all():
+    if flat[right:].all() and right > 1:
         return (
             f"The first {right} values are right and the tail is wrong: is the size rounded down?"
         )

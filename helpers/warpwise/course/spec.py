@@ -37,7 +37,11 @@ class Budget:
     count: str
     limit: int
     case: Case
-    why: str  # what a kernel within the budget does
+    why: str  # a sentence of advice, or a clause on what a kernel within the budget does
+
+    @property
+    def advice(self) -> str:
+        return self.why if self.why.endswith(".") else f"Within the budget, {self.why}."
 
     def __post_init__(self) -> None:
         if self.count not in [each.name for each in fields(Counts)]:

@@ -2,11 +2,14 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from warpwise.emulator import Fault, Report
+from warpwise.emulator import Fault
+
+if TYPE_CHECKING:
+    from warpwise.jit import Trace  # imports torch, which `warpwise list` does not need
 
 
 class Status(enum.StrEnum):
@@ -38,7 +41,7 @@ class Verdict:
     faults: list[Fault] = field(default_factory=list)
     warnings: list[Fault] = field(default_factory=list)
     error_map: ErrorMap | None = None
-    costs: Report | None = None  # of the run that was over budget
+    costs: "Trace | None" = None  # of the run that was over budget
     microseconds: dict[str, float] = field(default_factory=dict)  # measured on a GPU
     floor_microseconds: float | None = None  # what that GPU's measured ceilings allow
     output: str = ""  # what the answer printed

@@ -204,5 +204,5 @@ def _flash(q: Tensor, k: Tensor, v: Tensor, window: int) -> Tensor:
 
 def matmul(dtype: torch.dtype, m: int, n: int, k: int) -> Problem:
     inputs = _random(m, k, dtype=dtype), _random(k, n, dtype=dtype)
-    contenders = {OURS: lambda: ops.matmul, "cublas": lambda: torch.matmul}
+    contenders: dict[str, Any] = {OURS: lambda: ops.matmul, "cublas": lambda: torch.matmul}
     return Problem(inputs, torch.matmul, Tolerance(terms=k), contenders, flops=2 * m * n * k)

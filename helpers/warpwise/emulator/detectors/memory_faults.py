@@ -51,12 +51,15 @@ def _wild_address(findings: Findings, operation: Operation, address: int) -> tup
 
 def _cure_for_overrun(findings: Findings, region: Region, index: int) -> str:
     if index < 0:
-        return "Check the index against 0 too: subtracting from it can take it before the start."
+        unsigned = findings.spell(
+            " `blockIdx` and `threadIdx` are unsigned: put them in an int.", ""
+        )
+        return f"Check the index against 0 too: subtracting can take it before the start.{unsigned}"
     if region.is_dynamic:
         return "Pass enough bytes of shared memory in the launch: `[grid, block, shared_bytes]`."
     if region.pointer:
         guard = findings.spell("`if (i < n)`", "`if i < x.size:`")
-        return f"A grid usually has more threads than elements: guard the access, as in {guard}."
+        return f"Guard the furthest element that a thread touches, as in {guard}."
     return "Check the index against the size that the array is declared with."
 
 

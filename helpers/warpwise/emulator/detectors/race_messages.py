@@ -54,6 +54,13 @@ def report_clash(findings: Findings, clash: Clash, same_value: bool, is_unawaite
 def _cure(findings: Findings, first: Participant, second: Participant, is_one_warp: bool) -> str:
     barrier = findings.spell("`__syncthreads()`", "`cuda.syncthreads()`")
     fence = findings.spell("`__threadfence()`", "`cuda.threadfence()`")
+    if first.location == second.location and first.kind == second.kind == "store":
+        return (
+            "Two threads worked out the same index: check the index and the guard. "
+            "If threads must add to one element, use an atomic."
+        )
+    if first.block != second.block and findings.launch.grid_workspace:
+        return "A block's barrier does not order blocks: put `grid.sync()` between the two."
     if first.block != second.block and (first.location == second.location or first.kind == "load"):
         return (
             "No barrier orders blocks: let only one thread touch each element, write the results "

@@ -13,8 +13,8 @@ def queue() -> Picture:
     fig = style.figure(8.6, 2.7)
     axes = style.sheet(fig.add_subplot(), 44, 13)
     style.title(axes, "A launch only puts the kernel in a queue")
-    for y, name in ((4, "Python"), (9, "GPU")):
-        style.label(axes, 4.2, y, name, ha="right", fontweight="bold")
+    for row, name in ((4, "Python"), (9, "GPU")):
+        style.label(axes, 4.2, row, name, ha="right", fontweight="bold")
     for number, colour in enumerate(style.PALETTE[:3]):
         launch, start, fill = 5 + 3.6 * number, 8.6 + 10 * number, style.tint(colour, 0.45)
         style.box(axes, launch, 3, 3.6, 2, "launch", fill=fill, fontsize=8)
