@@ -28,7 +28,12 @@ spec = KernelSpec(
     small=[{"n": 4}, {"n": 3}, {"n": 41}, {"n": 1024}, {"n": 2054}],
     large=[{"n": 2**24 + 3}, {"n": 2**25}],
     budgets=[
-        Budget("load_requests", 34, {"n": 4096}, "Load a thread's 4 elements as one float4."),
+        Budget(
+            "load_requests",
+            34,
+            {"n": 4096},
+            "Load a thread's 4 elements as one float4, even when they are the very last 4.",
+        ),
         Budget("store_requests", 34, {"n": 4096}, "Store a thread's 4 results as one float4."),
     ],
     hints=[

@@ -33,7 +33,8 @@ spec = KernelSpec(
             "load_requests",
             100,
             {"n": 8192},
-            "A thread can load 16 bytes at once, if their type is alignas(16).",
+            "A thread can load 16 bytes at once, if their type is alignas(16) and it copies the "
+            "whole pack into a variable. That goes for the very last whole pack too.",
         ),
         Budget(
             "store_requests",
