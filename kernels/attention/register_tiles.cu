@@ -83,10 +83,11 @@ __device__ __forceinline__ float team_sum(float x) {
     return x;
 }
 
-// scores += queries keys^T
-__device__ __forceinline__ void multiply_keys(Scores& scores, Shared& shared, Place me) {
+// scores += queries keys^T, over the dimensions from `first` up to `end`
+__device__ __forceinline__ void multiply_part(Scores& scores, Shared& shared, Place me, int first,
+                                              int end) {
 #pragma unroll 2
-    for (int d = 0; d < DIM; d += 4) {
+    for (int d = first; d < end; d += 4) {
         Floats<4> keys[MY_KEYS];
 #pragma unroll
         for (int j = 0; j < MY_KEYS; ++j) keys[j] = floats_at<4>(&shared.k.at[me.key(j)][d]);
@@ -98,6 +99,23 @@ __device__ __forceinline__ void multiply_keys(Scores& scores, Shared& shared, Pl
 #pragma unroll
                 for (int j = 0; j < MY_KEYS; ++j) scores[i][j] += query.at[e] * keys[j].at[e];
             }
+        }
+    }
+}
+
+// Each addition to a running sum rounds at the size of the whole sum. So a wide head is summed in
+// parts, which keeps its scores as accurate as a narrow head's.
+__device__ __forceinline__ void multiply_keys(Scores& scores, Shared& shared, Place me) {
+    constexpr int FIRST_PART = DIM <= 128 ? DIM : 64;
+    multiply_part(scores, shared, me, 0, FIRST_PART);
+#pragma unroll 1
+    for (int first = FIRST_PART; first < DIM; first += 64) {
+        Scores part = {};
+        multiply_part(part, shared, me, first, min(first + 64, DIM));
+#pragma unroll
+        for (int i = 0; i < MY_QUERIES; ++i) {
+#pragma unroll
+            for (int j = 0; j < MY_KEYS; ++j) scores[i][j] += part[i][j];
         }
     }
 }
