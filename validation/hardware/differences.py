@@ -46,6 +46,12 @@ DIFFERENCES = [
         ("operator_conv_half",),
         lambda ours, theirs: ours < theirs <= ours + 50,
     ),
+    Difference(
+        "contention",
+        "store_bank_conflicts",
+        ("solution_implicit_gemm",),
+        lambda ours, theirs: ours < theirs <= ours + 6,
+    ),
 ]
 
 
