@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import PurePath
 
-from pygments.lexer import Lexer
+from pygments.lexer import Lexer, RegexLexer, bygroups
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Name, Number, Operator, String, _TokenType
+from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text, _TokenType
 from pygments.util import ClassNotFound
 
 # The first match wins.
@@ -32,6 +32,19 @@ CODE_FONT = (
 FRAME = "border:1px solid rgba(128,128,128,.35);border-radius:6px;background:rgba(128,128,128,.06)"
 
 
+class _PtxLexer(RegexLexer):
+    """Pygments' own PTX lexer splits `fma.rn.f32` and `0f3E99999A`, colouring only their start."""
+
+    tokens = {  # noqa: RUF012
+        "root": [
+            (r"//.*", Comment),
+            (r"^([ \t]*(?:@!?%\w+[ \t]+)?)([a-z][\w.:]*)", bygroups(Text, Keyword)),
+            (r"\d\w*", Number),
+            (r"[\w%$.]+|.|\n", Text),
+        ]
+    }
+
+
 def language_of(file: str, lines: Iterable[str] = ()) -> str:
     """By the suffix; but C++ can stand in a string in a Python file or a cell, so `lines` count."""
     suffix = PurePath(file).suffix
@@ -42,6 +55,8 @@ def language_of(file: str, lines: Iterable[str] = ()) -> str:
 
 
 def lexer_for(language: str) -> Lexer:
+    if language == "ptx":
+        return _PtxLexer(stripnl=False)
     try:
         return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:

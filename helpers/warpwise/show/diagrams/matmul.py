@@ -3,7 +3,7 @@
 import numpy as np
 
 from warpwise.show import style
-from warpwise.show.style import BLUE, EMPTY, GREEN, MUTED, ORANGE, RED, RULE, Picture, tint
+from warpwise.show.style import BLUE, EMPTY, GREEN, MUTED, ORANGE, RED, Picture, tint
 
 
 def tiles() -> Picture:
@@ -89,7 +89,7 @@ def padding() -> Picture:
         for row, column in np.ndindex(banks, width):
             bank = str((row * width + column) % banks)
             if column == banks:
-                style.box(axes, left + column, 1.2 + row, 1, 1, bank, fill=style.PAPER, color=RULE)
+                style.box(axes, left + column, 1.2 + row, 1, 1, bank, fill=style.PAPER, color=MUTED)
             else:
                 fill = tint(colour, 0.5) if column == 2 else EMPTY
                 style.box(axes, left + column, 1.2 + row, 1, 1, bank, fill=fill)
