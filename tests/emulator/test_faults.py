@@ -37,6 +37,15 @@ def test_a_missing_guard_names_the_argument_the_index_and_the_thread():
     assert pickle.loads(pickle.dumps(fault)) == fault
 
 
+def test_inline_ptx_is_quoted_by_its_instruction():
+    body = """
+      asm volatile("st.f32 [%0], %1;"  // here
+                   :
+                   : "l"(y - 1), "f"(1.0f));
+    """
+    assert "st.f32" in str(the_fault("out-of-bounds", body))
+
+
 def test_a_read_before_the_start():
     body = """
       float left = x[t - 1];  // here

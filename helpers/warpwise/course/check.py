@@ -194,7 +194,8 @@ class _KernelCheck:
         names = list(problem.arguments)
 
         def pytorch(arguments: dict[str, Any]) -> None:
-            with torch.device("cuda"):
+            # Answers multiply float32 in full, so PyTorch's convolutions must too.
+            with torch.device("cuda"), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 call_by_name(self.spec.reference, arguments)
 
         def positional(runner: Runner, *values: Any) -> None:

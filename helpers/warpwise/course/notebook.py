@@ -60,6 +60,8 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
         parts.append(show.bars(verdict.microseconds, "µs", marks=floor))
     if verdict.output:
         parts += [paragraph("Your answer printed:"), preformatted(verdict.output.rstrip())]
+    if verdict.detail or findings:
+        parts.append(paragraph("Line 1 is the line after `%%exercise`.", quiet=True))
     if verdict.note:
         parts.append(paragraph(verdict.note, quiet=True))
     if saved_text:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -21,8 +21,7 @@ def bytes_per_second() -> float:
     """A copy many times larger than the L2 cache, counting the bytes read and the bytes written."""
     size = max(2**27, 8 * real_gpu(torch.cuda.current_device()).l2_bytes)
     source = torch.rand(size // 4, device="cuda")
-    timing = queued_time(torch.Tensor.copy_, torch.empty_like(source), source)
-    return 2 * source.nbytes / (timing.median * 1e-6)
+    return 2 * source.nbytes / _best_seconds(torch.Tensor.copy_, torch.empty_like(source), source)
 
 
 @functools.cache
@@ -31,8 +30,12 @@ def flops_per_second(dtype: torch.dtype, tf32: bool = False) -> float:
     size = 4096
     a, b = torch.randn(2, size, size, device="cuda", dtype=dtype)
     with _matmul_precision("high" if tf32 else "highest"):
-        timing = queued_time(torch.matmul, a, b)
-    return 2 * size**3 / (timing.median * 1e-6)
+        return 2 * size**3 / _best_seconds(torch.matmul, a, b)
+
+
+def _best_seconds(function: Callable[..., torch.Tensor], *tensors: torch.Tensor) -> float:
+    """A ceiling is measured once and kept, so a moment's disturbance must not lower it."""
+    return 1e-6 * min(queued_time(function, *tensors).low for _ in range(3))
 
 
 @contextlib.contextmanager

@@ -36,12 +36,25 @@ class Locator:
         for position in _positions(site):
             if position.file in self._sources:
                 name, lines = self._sources[position.file]
-                text = lines[position.line - 1] if position.line <= len(lines) else ""
-                return SourceLine(name, position.line, text)
+                if position.line > len(lines):
+                    return SourceLine(name, position.line, "")
+                number = _start_of_asm(lines, position.line)
+                return SourceLine(name, number, lines[number - 1])
             outermost = SourceLine(
                 _base_name(self._files.get(position.file, "")), position.line, ""
             )
         return outermost
+
+
+def _start_of_asm(lines: list[str], number: int) -> int:
+    """Inline PTX is placed on its last line, a list of operands that tells a reader nothing."""
+    start = number
+    while start > 1 and lines[start - 1].lstrip().startswith((":", '"')):
+        start -= 1
+    if not lines[start - 1].lstrip().startswith("asm"):
+        return number
+    names_the_instruction = '"' in lines[start - 1]
+    return start if names_the_instruction else min(start + 1, number)
 
 
 def _positions(site: Site) -> Iterator[Position]:
