@@ -7,7 +7,7 @@ import pytest
 
 import warpwise
 
-LAYERS = ["cli", "course", "show", "measure", "nn", "ops", "fusion", "jit", "emulator"]
+LAYERS = ["cli", "commands", "course", "show", "measure", "nn", "ops", "fusion", "jit", "emulator"]
 PACKAGE = Path(warpwise.__file__).parent
 
 

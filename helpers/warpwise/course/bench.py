@@ -14,7 +14,8 @@ from warpwise.files import write_atomically
 from warpwise.jit import nvrtc
 from warpwise.jit.target import why_no_gpu
 from warpwise.measure.benchmark import Result, run_case
-from warpwise.measure.cases import CASES, OPERATORS, PEERS
+from warpwise.measure.cases import PEERS
+from warpwise.measure.suites import all_cases
 from warpwise.show import benchmark
 
 FORMAT = 1
@@ -22,12 +23,12 @@ FORMAT = 1
 
 def run(only: Sequence[str] | None, peers: Sequence[str] | None, nearby: int, out: Path) -> bool:
     """False if one of our kernels gave a wrong result."""
-    _check_names("operator", only or (), OPERATORS)
+    _check_names("operator", only or (), dict.fromkeys(case.operator.name for case in all_cases()))
     _check_names("peer", peers or (), PEERS)
     if jit.default_device() != "cuda":
         reason = why_no_gpu() or "WARPWISE_DEVICE is cpu"
         raise ValueError(f"The benchmark needs a GPU, but {reason}. See `warpwise doctor`.")
-    cases = [case for case in CASES if not only or case.operator.name in only]
+    cases = [case for case in all_cases() if not only or case.operator.name in only]
     results: list[Result] = []
     # A thread that redraws the bar would disturb the call clock.
     with Progress(console=Console(stderr=True), auto_refresh=False, transient=True) as progress:

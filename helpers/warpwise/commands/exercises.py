@@ -1,0 +1,104 @@
+"""Working on the exercises from a terminal."""
+
+import argparse
+import json
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from warpwise.commands import Add, Run
+from warpwise.course import attempts, catalog
+from warpwise.course.answers import Answers
+from warpwise.files import read_source
+
+
+def add_commands(add: Add) -> None:
+    def add_named(name: str, run: Run) -> argparse.ArgumentParser:
+        parser = add(name, run)
+        parser.add_argument("name", help="the exercise, as `warpwise list` names it")
+        return parser
+
+    add("list", list_exercises).add_argument("--json", action="store_true")
+    checking = add_named("check", check)
+    checking.add_argument("--answer", type=Path, metavar="FILE", help="in place of the saved one")
+    checking.add_argument("--seed", type=int, help="replay the inputs of an earlier check")
+    checking.add_argument("--json", action="store_true")
+    add_named("hint", hint).add_argument("number", type=int, nargs="?", default=1)
+    add_named("solution", solution)
+    add_named("history", history).add_argument("--restore", type=int, metavar="VERSION")
+
+
+def list_exercises(options: argparse.Namespace) -> int:
+    """List the exercises, and your progress."""
+    rows = [
+        {
+            "name": each.name,
+            "lesson": each.lesson,
+            "starter": str(each.starter),
+            "solution": str(each.solution),
+            "status": attempts.progress(each),
+        }
+        for each in catalog.exercises()
+    ]
+    if options.json:
+        print(json.dumps(rows, indent=2))
+        return 0
+    table = Table("lesson", "exercise", "status", box=None)
+    for row in rows:
+        colour = {"passed": "green", "not started": None}.get(row["status"], "yellow")
+        table.add_row(row["lesson"], row["name"], row["status"], style=colour)
+    Console().print(table)
+    print(f"\n{sum(row['status'] == 'passed' for row in rows)} of {len(rows)} passed.")
+    return 0
+
+
+def check(options: argparse.Namespace) -> int:
+    """Check an answer. Exits with 0 if it passed, 1 if not, 2 for a wrong call."""
+    exercise = catalog.find(options.name)
+    if options.answer is None:
+        verdict = attempts.check_saved(exercise, options.seed)
+    elif not options.answer.is_file():
+        raise ValueError(f"There is no file {options.answer}.")
+    else:
+        verdict = attempts.check_file(exercise, options.answer, options.seed)
+    if options.json:
+        print(json.dumps({"name": exercise.name} | verdict.as_json(), indent=2))
+    else:
+        print(f"{exercise.name}: {verdict}")
+        if not verdict.passed:
+            replay = "" if verdict.seed is None else f" Same inputs again: --seed {verdict.seed}."
+            print(f"\nFor a hint: `warpwise hint {exercise.name}`.{replay}")
+    return 0 if verdict.passed else 1
+
+
+def hint(options: argparse.Namespace) -> int:
+    """Show an exercise's first hint, or the one with this number."""
+    hints = catalog.find(options.name).spec.hints
+    if not 1 <= options.number <= len(hints):
+        raise ValueError(f"{options.name} has hints 1 to {len(hints)}.")
+    print(f"Hint {options.number} of {len(hints)}: {hints[options.number - 1]}")
+    return 0
+
+
+def solution(options: argparse.Namespace) -> int:
+    """Show the course's answer to an exercise."""
+    print(read_source(catalog.find(options.name).solution), end="")
+    return 0
+
+
+def history(options: argparse.Namespace) -> int:
+    """List every version of your answer, or make one of them the saved answer again."""
+    answers = Answers(catalog.find(options.name))
+    versions = dict(enumerate(answers.versions(), start=1))
+    if options.restore is not None:
+        if options.restore not in versions:
+            raise ValueError(f"{options.name} has no version {options.restore}.")
+        answers.restore(versions[options.restore])
+        print(f"Version {options.restore} is now saved in {answers.path}.")
+        return 0
+    for number, version in versions.items():
+        when = f"{version.time.astimezone():%Y-%m-%d %H:%M:%S}"
+        print(f"{number:3}  {when}  {version.status or 'not checked':17}  {version.path}")
+    print("To bring one back, add --restore VERSION." if versions else "Nothing is saved yet.")
+    return 0

@@ -1,0 +1,112 @@
+"""Window attention, beside dense attention, SDPA, FlexAttention and FlashAttention-2."""
+
+import functools
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise import ops
+from warpwise.measure.cases import BOTH, FP16, Operator, cases
+from warpwise.measure.problems import (
+    OURS,
+    Problem,
+    Unsuitable,
+    compiled,
+    random_input,
+)
+from warpwise.measure.tolerance import Tolerance
+
+_LARGEST_DENSE_SCORES = 2**32  # bytes
+
+
+def attention(
+    dtype: torch.dtype, batch: int, heads: int, length: int, dim: int, window: int
+) -> Problem:
+    def visible(queries: Tensor, keys: Tensor) -> Tensor:
+        return (queries - keys).abs() <= window
+
+    positions = torch.arange(length, device="cuda")
+
+    def mask() -> Tensor:
+        return visible(positions[:, None], positions)
+
+    def in_bands(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        bands = []
+        for start in range(0, length, 512):
+            rows, keys = (
+                slice(start, start + 512),
+                slice(max(start - window, 0), start + 512 + window),
+            )
+            seen = visible(positions[rows, None], positions[keys])
+            bands.append(_dense(q[:, :, rows], k[:, :, keys], v[:, :, keys], hidden=~seen))
+        return torch.cat(bands, dim=2)
+
+    def dense() -> Callable[..., Tensor]:
+        if (size := batch * heads * length**2 * dtype.itemsize) > _LARGEST_DENSE_SCORES:
+            raise Unsuitable(f"its scores alone would take {size / 2**30:.0f} GiB")
+        return functools.partial(_dense, hidden=~mask())
+
+    def flex() -> Callable[..., Tensor]:
+        from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+        blocks = create_block_mask(lambda b, h, i, j: visible(i, j), None, None, length, length)
+        return functools.partial(compiled(flex_attention), block_mask=blocks)
+
+    def flash() -> Callable[..., Tensor]:
+        if dtype == torch.float32:
+            raise Unsuitable("it has no float32 kernel")
+        return functools.partial(_flash, window=window)
+
+    pairs = length * (2 * window + 1) - window * (window + 1)
+    return Problem(
+        tuple(random_input(batch, heads, length, dim, dtype=dtype) for _ in range(3)),
+        in_bands,
+        Tolerance(terms=2 * window + 1 + dim, through=dtype),
+        {
+            OURS: lambda: functools.partial(ops.window_attention, window=window),
+            "dense": dense,
+            "sdpa": lambda: functools.partial(F.scaled_dot_product_attention, attn_mask=mask()),
+            "flex": flex,
+            "flash": flash,
+        },
+        flops=4 * batch * heads * dim * pairs,
+    )
+
+
+def _dense(q: Tensor, k: Tensor, v: Tensor, hidden: Tensor) -> Tensor:
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    return scores.masked_fill_(hidden, -torch.inf).softmax(dim=-1) @ v
+
+
+def _flash(q: Tensor, k: Tensor, v: Tensor, window: int) -> Tensor:
+    """PyTorch's own FlashAttention-2, which takes [batch, length, heads, dim] with any strides."""
+    length = q.shape[2]
+    output, *_ = torch.ops.aten._flash_attention_forward(
+        *(each.transpose(1, 2) for each in (q, k, v)),
+        cum_seq_q=None,
+        cum_seq_k=None,
+        max_q=length,
+        max_k=length,
+        dropout_p=0.0,
+        is_causal=False,
+        return_debug_mask=False,
+        window_size_left=window,
+        window_size_right=window,
+    )
+    return output.transpose(1, 2)
+
+
+ATTENTION = Operator(
+    "attention",
+    attention,
+    "{batch}x{heads}x{length}x{dim}, ±{window}",
+    {"heads": 1, "length": 1, "window": 1},
+)
+_SIZES = "batch heads length dim window"
+LESSON = "11"
+CASES = [
+    *cases(ATTENTION, BOTH, _SIZES, (1, 4, 1024, 64, 64), (1, 16, 4096, 64, 256)),
+    *cases(ATTENTION, FP16, _SIZES, (2, 16, 16384, 128, 512)),
+]
