@@ -1,10 +1,16 @@
-"""Gives a forward-only kernel its gradients, by recomputing the same function in PyTorch."""
+"""Connects kernels to autograd, which cannot see what they do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
+
+Gradients = tuple[Tensor | None, ...]
+# backward(inputs, needed, *output_grads) gives a gradient for each input, or None if not needed.
+Backward = Callable[..., Gradients]
 
 
 def with_gradients(
@@ -14,43 +20,67 @@ def with_gradients(
 
     Both return a tensor or a tuple of tensors. Inputs that are not tensors pass through.
     """
-    if torch.is_grad_enabled():
-        for value in inputs:
-            if isinstance(value, Tensor) and value.requires_grad:
-                return _Recompute.apply(kernel_fn, torch_fn, *inputs)
+    if autograd_is_watching(inputs):
+        return KernelFunction.apply(kernel_fn, partial(by_recomputing, torch_fn), *inputs)
     return kernel_fn(*inputs)
 
 
-class _Recompute(torch.autograd.Function):
+def autograd_is_watching(inputs: Sequence[Any]) -> bool:
+    if torch.is_grad_enabled():
+        for value in inputs:
+            if getattr(value, "requires_grad", False):
+                return True
+    # Forward mode has no formulas here. KernelFunction says so, where a bare launch would not.
+    return forward_ad._current_level >= 0
+
+
+class KernelFunction(torch.autograd.Function):
+    """`apply(kernel_fn, backward, *inputs)`. Only the inputs are kept for the backward pass."""
+
     @staticmethod
-    def forward(ctx: Any, kernel_fn: Any, torch_fn: Any, *inputs: Any) -> Any:
-        ctx.torch_fn = torch_fn
-        ctx.others = [None if isinstance(value, Tensor) else value for value in inputs]
-        ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in inputs))
+    def forward(ctx: Any, kernel_fn: Any, backward: Backward, *inputs: Any) -> Any:
+        ctx.formula = backward
+        save_inputs(ctx, inputs)
         return kernel_fn(*inputs)
 
     @staticmethod
-    def backward(ctx: Any, *output_grads: Tensor) -> tuple[Tensor | None, ...]:
-        differentiating_twice = torch.is_grad_enabled()
-        needed = ctx.needs_input_grad[2:]
-        with torch.enable_grad():
-            # A view of its own for each input: one tensor passed twice gets each share once.
-            inputs = [
-                other if tensor is None else tensor.view_as(tensor)
-                for tensor, other in zip(ctx.saved_tensors, ctx.others, strict=True)
-            ]
-            result = ctx.torch_fn(*inputs)
-        outputs = (result,) if isinstance(result, Tensor) else tuple(result)
-        differentiable = [place for place, output in enumerate(outputs) if output.requires_grad]
-        if not differentiable:
-            return (None,) * len(ctx.needs_input_grad)
-        grads = iter(
-            torch.autograd.grad(
-                [outputs[place] for place in differentiable],
-                [value for value, wanted in zip(inputs, needed, strict=True) if wanted],
-                [output_grads[place] for place in differentiable],
-                allow_unused=True,
-                create_graph=differentiating_twice,
-            )
+    def backward(ctx: Any, *output_grads: Tensor) -> Gradients:
+        return None, None, *ctx.formula(saved_inputs(ctx), ctx.needs_input_grad[2:], *output_grads)
+
+
+def save_inputs(ctx: Any, inputs: Sequence[Any]) -> None:
+    ctx.others = [None if isinstance(value, Tensor) else value for value in inputs]
+    ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in inputs))
+
+
+def saved_inputs(ctx: Any) -> list[Any]:
+    pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+    return [other if tensor is None else tensor for tensor, other in pairs]
+
+
+def by_recomputing(
+    torch_fn: Callable[..., Any],
+    inputs: Sequence[Any],
+    needed: Sequence[bool],
+    *output_grads: Tensor,
+) -> Gradients:
+    """Computes the function again in PyTorch's operations, and lets autograd differentiate that."""
+    differentiating_twice = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # A view of its own for each input: one tensor passed twice gets each share once.
+        inputs = [each.view_as(each) if isinstance(each, Tensor) else each for each in inputs]
+        result = torch_fn(*inputs)
+    outputs = (result,) if isinstance(result, Tensor) else tuple(result)
+    differentiable = [place for place, output in enumerate(outputs) if output.requires_grad]
+    if not differentiable:
+        return (None,) * len(needed)
+    grads = iter(
+        torch.autograd.grad(
+            [outputs[place] for place in differentiable],
+            [value for value, wanted in zip(inputs, needed, strict=True) if wanted],
+            [output_grads[place] for place in differentiable],
+            allow_unused=True,
+            create_graph=differentiating_twice,
         )
-        return None, None, *(next(grads) if wanted else None for wanted in needed)
+    )
+    return tuple(next(grads) if wanted else None for wanted in needed)

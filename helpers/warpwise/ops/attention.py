@@ -13,7 +13,7 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.emulator.gpu import Gpu
-from warpwise.ops import arguments
+from warpwise.ops import arguments, library
 from warpwise.ops.attention_tiling import Tiling, choose_tiling
 
 LARGEST_HEAD_SIZE = 384
@@ -69,7 +69,7 @@ def window_attention(
     after = 0 if causal else before
     scale = max(dim, 1) ** -0.5 if scale is None else _checked_scale(scale)
 
-    return jit.with_gradients(_attend, _attend_in_torch, q, k, v, key_mask, before, after, scale)
+    return _operator(q, k, v, key_mask, before, after, scale)
 
 
 def _check_tensors(q: Tensor, k: Tensor, v: Tensor, key_mask: Tensor | None) -> None:
@@ -235,3 +235,11 @@ def _attend_in_torch(
         scores = scores.masked_fill(~visible, torch.finfo(torch.float32).min)
         outputs.append((scores.softmax(-1) * visible) @ values[..., near, :])
     return torch.cat(outputs, dim=3).flatten(1, 2).to(q.dtype)
+
+
+_operator = library.register(
+    "window_attention",
+    _attend,
+    fake=lambda q, *others: q.new_empty(q.shape),
+    in_pytorch=_attend_in_torch,
+)

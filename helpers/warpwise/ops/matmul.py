@@ -1,12 +1,13 @@
 """Matrix multiplication, with the kernels in kernels/matmul/."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.ops import arguments
+from warpwise.jit.gradients import Gradients
+from warpwise.ops import arguments, library
 from warpwise.ops.matmul_plan import View, plan_for
 
 LONGEST = 2**31 - 2**14  # the kernels count rows, columns and matrices in 32 bits
@@ -44,9 +45,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     if a.ndim > 2 and b.ndim == 2 and a.is_contiguous() and a.shape[:-1].numel() <= LONGEST:
         # Matrices that share b are one tall matrix, which fills its tiles better.
         return matmul(a.flatten(0, -2), b).view(*a.shape[:-1], b.shape[1])
-    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-        return _Product.apply(a, b)
-    return _multiply(a, b)
+    return _operator(a, b)
 
 
 def _check_arguments(a: Tensor, b: Tensor) -> None:
@@ -78,17 +77,17 @@ def _multiply(a: Tensor, b: Tensor) -> Tensor:
     return plan_for(View.of(a), View.of(b), a.dtype, jit.gpu_of(a.device)).run(a, b)
 
 
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b)
-        return _multiply(a, b)
+def _empty_product(a: Tensor, b: Tensor) -> Tensor:
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return a.new_empty((*batch, a.shape[-2], b.shape[-1]))
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        a, b = ctx.saved_tensors
-        a_needed, b_needed = ctx.needs_input_grad
-        # An operand that was broadcast took part in several products, and gets the sum.
-        a_grad = matmul(grad, b.mT).sum_to_size(a.shape) if a_needed else None
-        b_grad = matmul(a.mT, grad).sum_to_size(b.shape) if b_needed else None
-        return a_grad, b_grad
+
+def _gradients(inputs: Sequence[Tensor], needed: Sequence[bool], grad: Tensor) -> Gradients:
+    a, b = inputs
+    # An operand that was broadcast took part in several products, and gets the sum.
+    a_grad = matmul(grad, b.mT).sum_to_size(a.shape) if needed[0] else None
+    b_grad = matmul(a.mT, grad).sum_to_size(b.shape) if needed[1] else None
+    return a_grad, b_grad
+
+
+_operator = library.register("matmul", _multiply, fake=_empty_product, backward=_gradients)

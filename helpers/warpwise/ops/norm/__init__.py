@@ -9,6 +9,7 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.emulator.gpu import Gpu
+from warpwise.ops import library
 from warpwise.ops.arguments import check_dtype, check_floating, check_same_device, check_shape
 from warpwise.ops.norm.choice import choose_path
 from warpwise.ops.norm.paths import PACK_BYTES, Problem, Run
@@ -53,7 +54,7 @@ def instance_norm(
         - There is no backward kernel: gradients come from recomputing the norm in PyTorch.
     """
     _check_arguments(x, weight, bias, eps)
-    return jit.with_gradients(_with_kernels, _with_torch, x, weight, bias, eps)
+    return _operator(x, weight, bias, float(eps))
 
 
 def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
@@ -136,3 +137,12 @@ def _with_torch(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: floa
     if bias is not None:
         y = y + bias[:, None]
     return y.to(x.dtype).reshape(x.shape)
+
+
+def _empty_result(x: Tensor, *others: object) -> Tensor:
+    return torch.empty_like(_without_gaps(x)[0] if x.numel() else x)
+
+
+_operator = library.register(
+    "instance_norm", _with_kernels, fake=_empty_result, in_pytorch=_with_torch
+)
