@@ -1,0 +1,32 @@
+"""Argument checks that only these operators need. Each error names the argument at fault."""
+
+from numbers import Real
+
+from torch import Tensor
+
+from warpwise.ops.arguments import check_dimensions, check_floating
+
+
+def check_image(x: Tensor) -> None:
+    check_floating("x", x)
+    check_dimensions("x", x, ("batch", "channels", "height", "width"))
+
+
+def check_rows(name: str, tensor: Tensor) -> None:
+    check_floating(name, tensor)
+    if tensor.ndim == 0:
+        raise ValueError(f"{name} must have at least one dimension")
+
+
+def check_integer(name: str, value: int, lowest: int, highest: int = 2**30) -> None:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if not lowest <= value <= highest:
+        raise ValueError(f"{name} must be from {lowest} to {highest:,}, not {value}")
+
+
+def check_eps(eps: float) -> None:
+    if not isinstance(eps, float) and not isinstance(eps, Real):
+        raise TypeError(f"eps must be a number, not {type(eps).__name__}")
+    if not eps >= 0:
+        raise ValueError(f"eps must be zero or more, not {eps}")
