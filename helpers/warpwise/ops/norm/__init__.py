@@ -11,6 +11,7 @@ from warpwise import jit
 from warpwise.emulator.gpu import Gpu
 from warpwise.ops import library
 from warpwise.ops.arguments import check_dtype, check_floating, check_same_device, check_shape
+from warpwise.ops.norm.backward import gradients
 from warpwise.ops.norm.choice import choose_path
 from warpwise.ops.norm.paths import PACK_BYTES, Problem, Run
 
@@ -51,7 +52,9 @@ def instance_norm(
           accuracy. A plane's squared distances must sum to less than float32's 3e38.
         - A NaN or an infinity spoils its own plane only. A plane of one value gives the bias, where
           PyTorch raises an error. Results repeat bit for bit.
-        - There is no backward kernel: gradients come from recomputing the norm in PyTorch.
+        - The backward kernels read x and the incoming gradient once if a plane has up to 16,384
+          values, and otherwise twice. Either is first copied if it is not contiguous. Under
+          `create_graph=True`, gradients come from recomputing the norm in PyTorch instead.
     """
     _check_arguments(x, weight, bias, eps)
     return _operator(x, weight, bias, float(eps))
@@ -127,22 +130,8 @@ def _prepare(
     return choose_path(problem, gpu).prepare(problem)
 
 
-def _with_torch(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
-    """The same function in differentiable PyTorch operations, for the backward pass."""
-    planes = x.flatten(2).float()
-    planes = planes - planes[..., :1].detach()
-    y = torch.nn.functional.layer_norm(planes, planes.shape[2:], eps=eps)
-    if weight is not None:
-        y = y * weight[:, None]
-    if bias is not None:
-        y = y + bias[:, None]
-    return y.to(x.dtype).reshape(x.shape)
-
-
 def _empty_result(x: Tensor, *others: object) -> Tensor:
     return torch.empty_like(_without_gaps(x)[0] if x.numel() else x)
 
 
-_operator = library.register(
-    "instance_norm", _with_kernels, fake=_empty_result, in_pytorch=_with_torch
-)
+_operator = library.register("instance_norm", _with_kernels, fake=_empty_result, backward=gradients)

@@ -47,16 +47,16 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
 
     if plane_packs <= 4 * WARP:
-        lanes = min(WARP, _power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
-        return ByLanes(lanes, _power_of_two(ceil_div(plane_packs, lanes)))
+        lanes = min(WARP, power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
+        return ByLanes(lanes, power_of_two(ceil_div(plane_packs, lanes)))
 
     if plane_threads <= (MAX_SHARING_THREADS if has_clusters else MAX_THREADS):
-        packs = min(max_packs, _power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
-        return ByBlock(_round_up(ceil_div(plane_packs, packs), WARP), packs)
+        packs = min(max_packs, power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
+        return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
 
     if has_clusters and plane_threads <= MAX_CLUSTER_BLOCKS * MAX_SHARING_THREADS:
-        blocks = min(MAX_CLUSTER_BLOCKS, _power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
-        return ByCluster(blocks, _round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
+        blocks = min(MAX_CLUSTER_BLOCKS, power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
+        return ByCluster(blocks, round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
 
     resident = gpu.resident_blocks(GOOD_THREADS, MAX_REGISTERS, MERGE_SHARED_BYTES)
     planes_that_fit = resident * gpu.multiprocessors // ceil_div(plane_threads, GOOD_THREADS)
@@ -87,9 +87,9 @@ def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:
     return ByTile(slab, ceil_div(batches, parts) * pixels_per_batch)
 
 
-def _round_up(value: int, unit: int) -> int:
+def round_up(value: int, unit: int) -> int:
     return ceil_div(value, unit) * unit
 
 
-def _power_of_two(at_least: int) -> int:
+def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()

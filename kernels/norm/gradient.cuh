@@ -1,0 +1,83 @@
+// The pieces of instance norm's backward pass. With scale = 1 / sqrt(variance + eps),
+// normal = (x - mean) * scale, and means taken over a plane:
+//
+//   x_grad      = weight * scale * (grad - mean(grad) - normal * mean(grad * normal))
+//   weight_grad = the sum of grad * normal, over a channel's planes
+//   bias_grad   = the sum of grad, over a channel's planes
+//
+// The forward pass saves no statistics. x must be read anyway, and measuring it again is free.
+#pragma once
+
+#include "norm/chunk.cuh"
+#include "norm/joint_moments.cuh"
+
+// The formulas above, for one plane.
+struct PlaneGradient {
+    float x_mean;
+    float grad_mean;
+    float slope;  // of the straight line that best predicts grad from x
+    float gain;
+    float2 shares;  // this plane's part of weight_grad and of bias_grad
+
+    __device__ __forceinline__ PlaneGradient(JointMoments plane, float weight, float eps) {
+        const float scale = rsqrtf(variance(plane.x) + eps);
+        x_mean = plane.x.mean;
+        grad_mean = plane.grad_mean;
+        slope = per_value(plane.cross * scale, plane.x.count) * scale;
+        gain = weight * scale;
+        shares = {plane.cross * scale, plane.grad_mean * plane.x.count};
+    }
+
+    __device__ float operator()(float x, float grad) const {
+        return gain * (grad - grad_mean - slope * (x - x_mean));
+    }
+};
+
+// The same chunk of x and of grad, in the registers of a team of threads.
+template <typename T, int WIDTH, int PACKS>
+struct ChunkPair {
+    Chunk<T, WIDTH, PACKS> x;
+    Chunk<T, WIDTH, PACKS> grad;
+
+    __device__ __forceinline__ ChunkPair(const T* all_x, const T* all_grad, int64_t start,
+                                         int length, T pivot, int rank, int team)
+        : x(all_x, start, length, pivot, rank, team),
+          grad(all_grad, start, length, from_float<T>(0.0f), rank, team) {}
+
+    // Of this thread's values.
+    __device__ __forceinline__ JointMoments moments() const {
+        const Moments of_x = x.moments();
+        const float grad_mean = per_value(grad.sum([](float value) { return value; }), of_x.count);
+        const auto term = [=](float a, float b) { return (a - of_x.mean) * (b - grad_mean); };
+
+        float cross = x.holds_loose ? term(x.loose_value, grad.loose_value) : 0.0f;
+#pragma unroll
+        for (int p = 0; p < PACKS; ++p) {
+            float of_pack = 0.0f;
+#pragma unroll
+            for (int i = 0; i < WIDTH; ++i) of_pack += term(x.values[p][i], grad.values[p][i]);
+            if (p < x.packs_held) cross += of_pack;
+        }
+        return {of_x, grad_mean, cross};
+    }
+
+    __device__ __forceinline__ void store(T* x_grad, PlaneGradient gradient) const {
+#pragma unroll
+        for (int p = 0; p < PACKS; ++p) {
+            Pack<T, WIDTH> pack;
+#pragma unroll
+            for (int i = 0; i < WIDTH; ++i) {
+                pack.values[i] = from_float<T>(gradient(x.values[p][i], grad.values[p][i]));
+            }
+            if (p < x.packs_held) store_pack(x_grad + x.first_pack + p * x.pack_stride, pack);
+        }
+        if (x.holds_loose) {
+            x_grad[x.loose_at] = from_float<T>(gradient(x.loose_value, grad.loose_value));
+        }
+    }
+};
+
+template <typename P>
+__device__ __forceinline__ float load_weight(const P* weight, int channel) {
+    return weight ? to_float(weight[channel]) : 1.0f;
+}
