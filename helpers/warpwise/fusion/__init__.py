@@ -6,6 +6,7 @@ In reading order:
     tracer      runs the function on stand-ins for tensors, and records a graph
     spellings   PyTorch's many ways to say each operation
     operations  each operation in CUDA and in PyTorch
+    activations operations that a user adds
     passes      remove repeated and unused work, and group what is left into kernels
     layout      how a kernel finds each input's elements
     codegen     writes a kernel's source
@@ -14,7 +15,8 @@ In reading order:
     closures    when a remembered trace can be trusted
 """
 
+from warpwise.fusion.activations import activation
 from warpwise.fusion.fused import Fused, fuse
 from warpwise.fusion.graph import FusionError, Graph, Node
 
-__all__ = ["Fused", "FusionError", "Graph", "Node", "fuse"]
+__all__ = ["Fused", "FusionError", "Graph", "Node", "activation", "fuse"]

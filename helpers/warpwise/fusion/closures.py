@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 
+from warpwise.fusion.activations import Activation
 from warpwise.fusion.graph import dtype_name
 from warpwise.fusion.operations import STORED_AS
 from warpwise.fusion.spellings import SPELLINGS
@@ -46,7 +47,7 @@ def watches_for(fn: Callable[..., Any]) -> list[Watch] | None:
 
 
 def _can_watch(value: Any, watches: list[Watch], seen: set[FunctionType]) -> bool:
-    if type(value) in IMMUTABLE or _is_from_a_library(value):
+    if type(value) in IMMUTABLE or isinstance(value, Activation) or _is_from_a_library(value):
         return True
     if not isinstance(value, FunctionType) or vars(value):
         return False

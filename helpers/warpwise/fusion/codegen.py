@@ -10,7 +10,7 @@ import torch
 
 from warpwise.fusion.graph import Graph, Node
 from warpwise.fusion.layout import Layout, View
-from warpwise.fusion.operations import COMPUTED_AS, HALVES, OPERATIONS, STORED_AS
+from warpwise.fusion.operations import COMPUTED_AS, HALVES, OWN_OPERATIONS, STORED_AS, operation
 
 _SOURCE = Template("""\
 #include "fusion/functions.cuh"
@@ -19,7 +19,7 @@ _SOURCE = Template("""\
 using Index = $index;
 constexpr int WIDTH = $width;  // elements per thread
 
-// One element of each output, from one element of each input. It all happens in registers.
+${definitions}// One element of each output, from one element of each input. It all happens in registers.
 __device__ __forceinline__ void compute($element_parameters) {
     $steps
 }
@@ -81,9 +81,11 @@ def generate(kernel: Graph, layout: Layout) -> str:
         *scalars,
         *(f"{name}_ptr[i]" for name in outputs),
     ]
+    own = dict.fromkeys(node.op for node in kernel.nodes if node.op in OWN_OPERATIONS)
     return _SOURCE.substitute(
         index="unsigned long long" if layout.wide_index else "unsigned",
         width=layout.width,
+        definitions="".join(operation(op).definition for op in own),
         element_parameters=", ".join(element_parameters),
         steps="\n    ".join(_steps(kernel)),
         parameters=(",\n" + " " * len("__global__ void fused(")).join(parameters),
@@ -123,7 +125,7 @@ def _expression(kernel: Graph, node: Node) -> str:
     if node.op == "cast":
         through_float = "float({0})" if node.dtype in HALVES else "{0}"
         return f"static_cast<{STORED_AS[node.dtype]}>({through_float})"
-    how = OPERATIONS[node.op]
+    how = operation(node.op)
     on_floats = kernel.node(node.operands[-1]).dtype.is_floating_point
     return str(how.on_floats if on_floats else how.on_integers)
 

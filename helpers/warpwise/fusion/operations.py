@@ -36,6 +36,7 @@ class Operation(NamedTuple):
     pytorch: Callable[..., Tensor]
     on_floats: str | None  # a CUDA expression, with {0}, {1}... for the operands
     on_integers: str | None = None  # the same for integers and bools
+    definition: str = ""  # CUDA that the expression needs, and that no header has
 
 
 def _on_anything(pytorch: Callable[..., Tensor], cuda: str) -> Operation:
@@ -94,6 +95,12 @@ OPERATIONS = {
     "log_sigmoid": Operation(F.logsigmoid, "log_sigmoid({0})"),
 }
 
+OWN_OPERATIONS: dict[str, Operation] = {}  # those that `activation` has added
+
+
+def operation(op: str) -> Operation:
+    return OPERATIONS.get(op) or OWN_OPERATIONS[op]
+
 
 def evaluate(graph: Graph, given: Mapping[str, Tensor | Number]) -> tuple[Tensor, ...]:
     """Compute a graph with PyTorch, one operation at a time, from its inputs and scalars."""
@@ -107,6 +114,6 @@ def evaluate(graph: Graph, given: Mapping[str, Tensor | Number]) -> tuple[Tensor
             values[node.name] = torch.full(node.shape, operands[0], dtype=node.dtype, device=device)
         elif node.op == "cast":
             values[node.name] = operands[0].to(node.dtype)
-        elif node.op in OPERATIONS:
-            values[node.name] = OPERATIONS[node.op].pytorch(*operands).to(node.dtype)
+        elif node.op not in ("input", "scalar"):
+            values[node.name] = operation(node.op).pytorch(*operands).to(node.dtype)
     return tuple(values[name] for name in graph.outputs)

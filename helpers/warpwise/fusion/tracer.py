@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from warpwise.fusion.graph import FusionError, Graph, Node, Number, Shape, dtype_name
-from warpwise.fusion.operations import COMPARISONS, COMPUTED_AS, HALVES, OPERATIONS
+from warpwise.fusion.operations import COMPARISONS, COMPUTED_AS, HALVES, operation
 from warpwise.fusion.spellings import SPELLINGS
 from warpwise.fusion.stand_in import StandIn
 
@@ -78,8 +78,7 @@ class Tracer:
                 f"cannot fuse {name}: it is not one of the elementwise operations that fuse knows. "
                 "Do it outside the fused function."
             )
-        if torch.is_grad_enabled() != self._grad_enabled:
-            raise FusionError("cannot fuse a change of grad mode: put no_grad around the call")
+        self.check_grad_mode()
         if "input" in kwargs and not args and "condition" not in kwargs:
             args = (kwargs.pop("input"),)
         args = tuple(self.adopt(value) for value in args)
@@ -94,12 +93,16 @@ class Tracer:
             raise FusionError(f"cannot fuse {name}({', '.join(shown)})") from error
         return self._overwrite(name, args[0], result) if in_place else result
 
+    def check_grad_mode(self) -> None:
+        if torch.is_grad_enabled() != self._grad_enabled:
+            raise FusionError("cannot fuse a change of grad mode: put no_grad around the call")
+
     def record(self, op: str, *operands: Operand) -> StandIn:
         """Add one operation, after converting its operands to the type that it computes in."""
         dtype = self.result_dtype(op, *operands)
         compares = op in COMPARISONS
         common = self.result_dtype("mul", *operands) if compares else dtype
-        how = OPERATIONS[op]
+        how = operation(op)
         if (how.on_floats if common.is_floating_point else how.on_integers) is None:
             raise FusionError(f"cannot fuse {op} on {dtype_name(common)}")
         nodes = [
@@ -219,7 +222,7 @@ def _ask_pytorch(op: str, kinds: tuple[Any, ...], default_dtype: torch.dtype) ->
             raise FusionError(f"cannot fuse {op} with a {kind.__name__}: use tensors and numbers")
     try:
         with torch.autocast("cpu", enabled=False):
-            return OPERATIONS[op].pytorch(*examples).dtype
+            return operation(op).pytorch(*examples).dtype
     except RuntimeError as error:
         raise FusionError(f"cannot fuse {op}, since PyTorch refuses it: {error}") from None
 
