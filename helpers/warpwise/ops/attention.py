@@ -65,7 +65,7 @@ def window_attention(
     """
     _check_tensors(q, k, v, key_mask)
     length, dim = q.shape[2:]
-    before = length if window is None else min(_checked_window(window), length)
+    before = length if window is None else min(checked_window(window), length)
     after = 0 if causal else before
     scale = max(dim, 1) ** -0.5 if scale is None else _checked_scale(scale)
 
@@ -98,7 +98,7 @@ def _check_tensors(q: Tensor, k: Tensor, v: Tensor, key_mask: Tensor | None) -> 
         arguments.check_same_device("key_mask", key_mask, "q", q)
 
 
-def _checked_window(window: Any) -> int:
+def checked_window(window: Any) -> int:
     if isinstance(window, bool) or not hasattr(window, "__index__"):
         raise TypeError(f"window must be an integer or None, not {window!r}")
     if window < 0:

@@ -1,0 +1,113 @@
+"""Hugging Face models on window_attention, against the same models on their own attention."""
+
+import copy
+import sys
+
+import pytest
+import torch
+
+import warpwise as ww
+
+transformers = pytest.importorskip("transformers")
+
+SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES |= {"initializer_range": 0.3, "bos_token_id": None, "eos_token_id": None, "pad_token_id": 0}
+CLOSE = {"rtol": 1e-4, "atol": 1e-4}
+
+
+def tiny(kind, device, **options):
+    config = transformers.AutoConfig.for_model(kind, **SIZES, **options)
+    auto = (
+        transformers.AutoModelForMaskedLM if kind == "bert" else transformers.AutoModelForCausalLM
+    )
+    return auto.from_config(config).to(device).eval()
+
+
+def with_window(model, window):
+    model = copy.deepcopy(model)
+    model.set_attn_implementation(ww.hugging_face_attention(window))
+    return model
+
+
+def padded_batch(device):
+    tokens = torch.randint(1, 50, (2, 9), device=device)
+    mask = torch.ones_like(tokens)
+    mask[1, :4] = 0
+    return {"input_ids": tokens, "attention_mask": mask}
+
+
+def test_distilgpt2_gives_the_same_logits(device):
+    name = "distilbert/distilgpt2"
+    try:
+        model = transformers.AutoModelForCausalLM.from_pretrained(name).to(device)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+    text = tokenizer("A kernel is a function that every thread runs.", return_tensors="pt")
+    with torch.no_grad():
+        expected = model(**text.to(device)).logits
+        model.set_attn_implementation(ww.hugging_face_attention(16))
+        torch.testing.assert_close(model(**text).logits, expected, rtol=1e-5, atol=1e-4)
+        model.set_attn_implementation(ww.hugging_face_attention(2))
+        assert (model(**text).logits - expected).abs().max() > 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
+        ("llama", {"num_key_value_heads": 1, "intermediate_size": 32}),
+        ("bert", {"intermediate_size": 32}),
+    ],
+)
+def test_a_padded_batch_gives_the_same_logits_and_gradients(device, kind, options):
+    stock, batch = tiny(kind, device, **options), padded_batch(device)
+
+    def run(model):
+        logits = model(**batch).logits[batch["attention_mask"].bool()]
+        embeddings = model.get_input_embeddings().weight
+        return logits, torch.autograd.grad(logits.square().mean(), embeddings)
+
+    torch.testing.assert_close(run(with_window(stock, None)), run(stock), **CLOSE)
+
+
+def test_a_short_window_is_a_banded_mask(device):
+    stock, tokens = tiny("gpt2", device), padded_batch(device)["input_ids"]
+    band = torch.ones(2, 1, 9, 9, dtype=torch.bool, device=device).tril().triu(-3)
+    expected = stock(tokens, attention_mask=band).logits
+    torch.testing.assert_close(with_window(stock, 3)(tokens).logits, expected, **CLOSE)
+
+
+@pytest.mark.parametrize("window", [None, 6])
+def test_generating_with_a_cache_changes_nothing(device, window):
+    model, batch = with_window(tiny("gpt2", device), window), padded_batch(device)
+    options = {"max_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True}
+    cached = model.generate(**batch, **options)
+    uncached = model.generate(**batch, **options, use_cache=False)
+    torch.testing.assert_close(cached.logits, uncached.logits, **CLOSE)
+
+
+def test_what_the_kernels_cannot_do_is_refused():
+    model, batch = with_window(tiny("gpt2", "cpu"), 4), padded_batch("cpu")
+    tokens = batch["input_ids"]
+    with pytest.raises(ValueError, match="static cache"):
+        model.generate(**batch, max_new_tokens=3, cache_implementation="static")
+    with pytest.raises(ValueError, match="packed sequences"):
+        model(tokens, position_ids=torch.arange(9)[None] % 5, use_cache=False)
+    with pytest.raises(ValueError, match="a mask for each query"):
+        model(tokens, attention_mask=torch.ones(2, 1, 9, 9, dtype=torch.bool))
+    with pytest.raises(ValueError, match="capped scores"):
+        model(tokens, softcap=30.0)
+    with pytest.raises(ValueError, match="dropout"):
+        model.train()(tokens)
+    with pytest.raises(ValueError, match="cross-attention"):
+        decoder = with_window(tiny("gpt2", "cpu", add_cross_attention=True), 4)
+        decoder(tokens, encoder_hidden_states=torch.randn(2, 12, 32))
+    with pytest.raises(ValueError, match="window must be 0 or more"):
+        ww.hugging_face_attention(-1)
+
+
+def test_without_transformers_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(ImportError, match="pip install"):
+        ww.hugging_face_attention()
