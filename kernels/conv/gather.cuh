@@ -7,6 +7,12 @@
 
 #include "conv/tile.cuh"
 
+// The convolution may see x enlarged, each pixel repeated UPSAMPLE times in both directions. That
+// image never exists either: its coordinates are just divided on the way to x.
+#ifndef UPSAMPLE
+#define UPSAMPLE 1
+#endif
+
 constexpr int ROW_CHUNKS = 8;
 constexpr int STAGE_CHUNKS = (TILE_PIXELS + TILE_CHANNELS) * ROW_CHUNKS;
 constexpr int ROWS_AT_ONCE = THREADS / ROW_CHUNKS;
@@ -103,13 +109,15 @@ struct Gather {
         int y = top[copy] + now.tap_y * problem.dilation_y;
         int x = left[copy] + now.tap_x * problem.dilation_x;
         if (REFLECT) {
-            y = reflected(y, problem.input.height);
-            x = reflected(x, problem.input.width);
+            y = reflected(y, problem.input.height * UPSAMPLE);
+            x = reflected(x, problem.input.width * UPSAMPLE);
         } else {
             // As an unsigned number, a negative coordinate is huge: one test covers both edges.
-            exists &= static_cast<unsigned>(y) < problem.input.height;
-            exists &= static_cast<unsigned>(x) < problem.input.width;
+            exists &= static_cast<unsigned>(y) < problem.input.height * UPSAMPLE;
+            exists &= static_cast<unsigned>(x) < problem.input.width * UPSAMPLE;
         }
+        y = static_cast<unsigned>(y) / UPSAMPLE;
+        x = static_cast<unsigned>(x) / UPSAMPLE;
         return {image + (y * problem.y_chunks + x * problem.x_chunks + now.chunk), exists};
     }
 

@@ -37,7 +37,13 @@ def conv_batch_norm(
     return _finish(layer, raw, mean, variance, gamma, beta, residual)
 
 
+def narrow_conv(layer: Layer, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return _convolve(layer, x, weight, bias).to(layer.dtype)
+
+
 def _convolve(layer: Layer, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if layer.upsample > 1:
+        x = F.interpolate(x, scale_factor=layer.upsample)
     padding = layer.padding_before
     if layer.reflect or layer.padding_after != padding:
         (top, left), (bottom, right) = padding, layer.padding_after

@@ -26,6 +26,7 @@ class Options(NamedTuple):
     padding_mode: Any
     relu: Any
     eps: Any
+    upsample: Any = 1
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Layer:
     groups: int
     in_channels: int  # in one group
     out_channels: int  # in one group
-    size: Pair
+    size: Pair  # x's own, before any upsampling
+    upsample: int
     out_size: Pair
     filter_size: Pair
     stride: Pair
@@ -100,8 +102,15 @@ def describe(
         raise ValueError(f"eps must be a number, 0 or more, not {options.eps!r}")
 
     groups = _groups(options.groups, x, weight)
-    stride, dilation = _pair("stride", options.stride, 1), _pair("dilation", options.dilation, 1)
-    size, filter_size = (x.shape[2], x.shape[3]), (weight.shape[2], weight.shape[3])
+    stride, dilation = (
+        as_pair("stride", options.stride, 1),
+        as_pair("dilation", options.dilation, 1),
+    )
+    upsample = check_upsample(options.upsample)
+    size, filter_size = (
+        (x.shape[2] * upsample, x.shape[3] * upsample),
+        (weight.shape[2], weight.shape[3]),
+    )
     reach = (dilation[0] * (filter_size[0] - 1), dilation[1] * (filter_size[1] - 1))
     before, after = _padding(options, size, reach, stride)
     padded = [size[axis] + before[axis] + after[axis] for axis in (0, 1)]
@@ -119,7 +128,8 @@ def describe(
         groups=groups,
         in_channels=weight.shape[1],
         out_channels=weight.shape[0] // groups,
-        size=size,
+        size=(x.shape[2], x.shape[3]),
+        upsample=upsample,
         out_size=(height, width),
         filter_size=filter_size,
         stride=stride,
@@ -127,7 +137,7 @@ def describe(
         padding_before=before,
         padding_after=after,
         reflect=options.padding_mode == "reflect",
-        channels_last=x.shape[1] > 1 and 0 < x.stride(1) < x.stride(3),
+        channels_last=bool(x.shape[1] > 1 and 0 < x.stride(1) < x.stride(3)),
         relu=bool(options.relu),
         eps=float(options.eps),
     )
@@ -137,6 +147,12 @@ def describe(
     if layer.filter_chunks * 256 > INDEX_LIMIT:
         raise ValueError("weight is too large: the limit is just under 128 MiB for each filter")
     return layer
+
+
+def check_upsample(upsample: Any) -> int:
+    if not isinstance(upsample, numbers.Integral) or int(upsample) < 1:
+        raise ValueError(f"upsample must be a whole number, 1 or more, not {upsample!r}")
+    return int(upsample)
 
 
 def _groups(groups: Any, x: Tensor, weight: Tensor) -> int:
@@ -155,7 +171,7 @@ def _groups(groups: Any, x: Tensor, weight: Tensor) -> int:
     return groups
 
 
-def _pair(name: str, value: Any, least: int) -> Pair:
+def as_pair(name: str, value: Any, least: int) -> Pair:
     pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2 or not all(isinstance(each, numbers.Integral) for each in pair):
         raise TypeError(f"{name} must be a whole number or a pair of them, not {value!r}")
@@ -174,7 +190,7 @@ def _padding(options: Options, size: Pair, reach: Pair, stride: Pair) -> tuple[P
         before = (reach[0] // 2, reach[1] // 2)
         after = (reach[0] - before[0], reach[1] - before[1])
     else:
-        before = after = _pair("padding", 0 if options.padding == "valid" else options.padding, 0)
+        before = after = as_pair("padding", 0 if options.padding == "valid" else options.padding, 0)
     if options.padding_mode == "reflect" and (after[0] >= size[0] or after[1] >= size[1]):
         raise ValueError(f"padding {after} must be less than x's size {size} to be reflected")
     return before, after

@@ -1,4 +1,4 @@
-"""The two operators, and the cache that takes a call straight to its plan."""
+"""The operators, and the cache that takes a call straight to its plan."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.ops import arguments
-from warpwise.ops.conv.layer import Options, Pair, describe
-from warpwise.ops.conv.plan import BatchNormPlan, InstanceNormPlan
+from warpwise.ops import arguments, library
+from warpwise.ops.conv import in_pytorch, narrow
+from warpwise.ops.conv.layer import Layer, Options, Pair, as_pair, check_upsample, describe
+from warpwise.ops.conv.narrow import NarrowInputPlan, NarrowOutputPlan
+from warpwise.ops.conv.plan import BatchNormPlan, InstanceNormPlan, Plan
 
-AnyPlan = TypeVar("AnyPlan", InstanceNormPlan, BatchNormPlan)
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 _conv_flags = torch.backends.cudnn.conv  # type: ignore[attr-defined]
 
@@ -34,6 +36,7 @@ def conv_instance_norm(
     relu: bool = True,
     residual: Tensor | None = None,
     eps: float = 1e-5,
+    upsample: int = 1,
 ) -> Tensor:
     """`relu(instance_norm(conv2d(x, weight, bias)) * gamma + beta + residual)`, fused.
 
@@ -47,6 +50,8 @@ def conv_instance_norm(
         relu: whether to end with a ReLU. It comes after the residual is added.
         residual: of the output's shape and x's dtype.
         eps: added to each plane's variance.
+        upsample: first enlarge x by this factor, as `F.interpolate(x, scale_factor=upsample)` does.
+            The enlarged image is never stored.
 
     The output has x's dtype, and is channels_last if x is. Gradients are recomputed in PyTorch.
 
@@ -60,15 +65,19 @@ def conv_instance_norm(
     pass normalises it. x and the weight are read in place if they are channels_last, with a
     multiple of 16 bytes of channels in each group. If not, each call first copies them into that
     layout. A residual that is not laid out like the output is copied too. Small layers share one
-    scratch buffer of at most 8 MiB for each stream, which stays allocated.
+    scratch buffer of at most 8 MiB for each stream, which stays allocated. A large channels_last
+    image of very few channels under a large filter, such as RGB under 9×9, has a kernel of its own
+    in half precision, which needs no copies.
 
     Limits: a plane needs two pixels or more. One image may take up to 32 GiB, and one filter
     128 MiB. Groups of few channels (depthwise convolutions) are correct but slow, because each
     group is rounded up to a tile of 32 output channels.
     """
     tensors = x, weight, bias, gamma, beta, residual
-    options = stride, padding, dilation, groups, padding_mode, relu, eps
-    plan = _remembered(_plan_instance_norm, tensors, options)
+    options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
+    if library.is_traced():
+        return _operator(*tensors, *_in_schema_types(Options(*options)))
+    plan = instance_norm_plan(tensors, options)
     return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
 
@@ -89,6 +98,7 @@ def conv_batch_norm(
     relu: bool = True,
     residual: Tensor | None = None,
     eps: float = 1e-5,
+    upsample: int = 1,
 ) -> Tensor:
     """`conv_instance_norm` with a batch norm in evaluation mode in place of the instance norm.
 
@@ -96,19 +106,63 @@ def conv_batch_norm(
     the statistics known beforehand, any size takes a single pass, and a plane may be one pixel.
     """
     tensors = x, weight, bias, running_mean, running_var, gamma, beta, residual
-    options = stride, padding, dilation, groups, padding_mode, relu, eps
+    options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
     plan = _remembered(_plan_batch_norm, tensors, options)
     return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
 
-def _plan_instance_norm(tensors: Any, options: Options, tf32_allowed: bool) -> InstanceNormPlan:
+def narrow_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    stride: int | Pair = 1,
+    padding: int | Pair | str = 0,
+    dilation: int | Pair = 1,
+    groups: int = 1,
+    padding_mode: str = "zeros",
+) -> Tensor:
+    """`conv2d(x, weight, bias)` for a large filter with very few out channels, such as 9×9 to RGB.
+
+    Limits: float16, or bfloat16 from sm_80 on; a filter of 5 to 9 each way; at most 32 out channels
+    × filter columns; a stride, dilation and groups of 1. Layouts are as for `conv_instance_norm`.
+    """
+    tensors = x, weight, bias
+    options = stride, padding, dilation, groups, padding_mode, False, 0.0
+    plan = _remembered(_plan_narrow_conv, tensors, options)
+    return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
+
+
+def instance_norm_plan(tensors: Any, options: Any) -> InstanceNormPlan | NarrowInputPlan:
+    """The plan of `conv_instance_norm`, for its tensors in order and the fields of `Options`."""
+    return _remembered(_plan_instance_norm, tensors, options)
+
+
+def _plan_instance_norm(
+    tensors: Any, options: Options, tf32_allowed: bool
+) -> InstanceNormPlan | NarrowInputPlan:
+    x, weight = tensors[:2]
+    layer = _describe_instance_norm(tensors, options)
+    plan = InstanceNormPlan(layer, x, weight, tf32_allowed)
+    # On a small image, a single launch is worth more than the arithmetic that it wastes.
+    if plan.blocks and not plan.one_pass and narrow.has_narrow_input(layer, x):
+        return NarrowInputPlan(layer, x, weight)
+    return plan
+
+
+def _plan_narrow_conv(tensors: Any, options: Options, tf32_allowed: bool) -> NarrowOutputPlan:
+    x, weight, bias = tensors
+    return NarrowOutputPlan(describe(x, weight, bias, {}, None, options), x, weight)
+
+
+def _describe_instance_norm(tensors: Any, options: Options) -> Layer:
     x, weight, bias, gamma, beta, residual = tensors
     layer = describe(x, weight, bias, {"gamma": gamma, "beta": beta}, residual, options)
     if layer.out_pixels == 1:
         raise ValueError(
             f"x of shape {list(x.shape)} gives planes of one pixel, which cannot be normalised"
         )
-    return InstanceNormPlan(layer, x, weight, tf32_allowed)
+    return layer
 
 
 def _plan_batch_norm(tensors: Any, options: Options, tf32_allowed: bool) -> BatchNormPlan:
@@ -141,3 +195,64 @@ def _remembered(
             _plans.clear()
         plan = _plans[tuple(key)] = make(tensors, Options(*options), tf32_allowed)
     return plan
+
+
+# What follows is `torch.ops.warpwise.conv_instance_norm`, which only traced calls reach.
+
+
+def _in_schema_types(options: Options) -> tuple[Any, ...]:
+    """A schema allows an argument one type. There, a padding of None stands for "same"."""
+    given = 0 if options.padding == "valid" else options.padding
+    return (
+        list(as_pair("stride", options.stride, 1)),
+        None if given == "same" else list(as_pair("padding", given, 0)),
+        list(as_pair("dilation", options.dilation, 1)),
+        options.groups,
+        options.padding_mode,
+        bool(options.relu),
+        options.eps,
+        check_upsample(options.upsample),
+    )
+
+
+def _from_schema_types(stride: Any, padding: Any, dilation: Any, *others: Any) -> Options:
+    padding = "same" if padding is None else tuple(padding)
+    return Options(tuple(stride), padding, tuple(dilation), *others)
+
+
+def _with_kernels(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    gamma: Tensor | None,
+    beta: Tensor | None,
+    residual: Tensor | None,
+    stride: list[int],
+    padding: list[int] | None,
+    dilation: list[int],
+    groups: int,
+    padding_mode: str,
+    relu: bool,
+    eps: float,
+    upsample: int,
+) -> Tensor:
+    tensors = x, weight, bias, gamma, beta, residual
+    options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
+    return instance_norm_plan(tensors, _from_schema_types(*options)).run(*tensors)
+
+
+def _empty_output(*inputs: Any) -> Tensor:
+    layer = _describe_instance_norm(inputs[:6], _from_schema_types(*inputs[6:]))
+    layout = torch.channels_last if layer.channels_last else torch.contiguous_format
+    x = inputs[0]
+    return torch.empty(layer.out_shape, dtype=x.dtype, device=x.device, memory_format=layout)
+
+
+def _with_pytorch(*inputs: Any) -> Tensor:
+    layer = _describe_instance_norm(inputs[:6], _from_schema_types(*inputs[6:]))
+    return in_pytorch.conv_instance_norm(layer, *inputs[:6])
+
+
+_operator = library.register(
+    "conv_instance_norm", _with_kernels, fake=_empty_output, in_pytorch=_with_pytorch
+)

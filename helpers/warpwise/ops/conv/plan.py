@@ -67,6 +67,7 @@ class Plan:
             MIN_BLOCKS=tiles.min_blocks,
             CHANNELS_LAST=int(layer.channels_last),
             RUN=tiles.longest_run(layer),
+            UPSAMPLE=layer.upsample,
         )
 
     def new_output(self, x: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.tiling import Tiling
 
 NOWHERE = -1
-_STATISTICS_BYTES = 8  # a float2
+STATISTICS_BYTES = 8  # a float2
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -59,8 +59,8 @@ def lay_out(
     planes = layer.images * layer.groups * layer.out_channels
     merged_at = NOWHERE
     if statistics:
-        scratch.reserve(planes * pixel_tiles * _STATISTICS_BYTES)
-        merged_at = scratch.reserve(planes * _STATISTICS_BYTES)
+        scratch.reserve(planes * pixel_tiles * STATISTICS_BYTES)
+        merged_at = scratch.reserve(planes * STATISTICS_BYTES)
 
     input_at = weight_at = NOWHERE
     steps = _steps_in_place(x, layer)
