@@ -18,7 +18,8 @@ KERNELS = COURSE / "kernels"
 
 def workspace() -> Path:
     """The folder that holds the learner's copies of the lessons and, by default, their answers."""
-    return COURSE if IN_CHECKOUT else Path.home() / "warpwise"
+    default = COURSE if IN_CHECKOUT else Path.home() / "warpwise"
+    return _from_environment("WARPWISE_HOME") or default
 
 
 def answers() -> Path:

@@ -22,7 +22,7 @@ def test_a_healthy_machine():
         ({"torch_cuda": None}, "built without CUDA", "CUDA 13 build"),
         ({"torch_cuda": 12}, "torch for CUDA 12", "fresh environment"),
         ({"packages": PACKAGES | {"numpy": "2.5.2"}}, "too new", "numpy<2.5"),
-        ({"platform": "darwin"}, "macOS", "Linux"),
+        ({"platform": "darwin"}, "macOS", "dev container"),
     ],
 )
 def test_each_trouble_has_a_cause_and_a_fix(change, cause, fix):

@@ -8,6 +8,7 @@ import sys
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 
 from warpwise import paths
 from warpwise.course import catalog
@@ -45,13 +46,45 @@ def test_its_exercise_cells_hold_the_starters(lesson):
     assert len(cells) >= 3
 
 
-@each_lesson
-def test_run_all_reaches_the_end_with_no_answers(lesson, answers_folder):
+def run_all(lesson, answers_folder):
     notebook = nbformat.read(lesson, as_version=4)
     NotebookClient(notebook, timeout=600).execute()
     for cell in exercise_cells(notebook):
         assert "not started" in cell.outputs[0].data["text/plain"]
     assert not answers_folder.exists()
+    return str([cell.outputs for cell in code_cells(notebook)])
+
+
+def test_run_all_uses_the_solutions_until_there_are_answers(answers_folder):
+    printed = run_all(paths.NOTEBOOKS / "03a_cuda_cpp.ipynb", answers_folder)
+    assert "solution, until yours passes" in printed
+
+
+@each_lesson
+def test_run_all_reaches_the_end_with_no_answers_and_no_solutions(
+    lesson, student_edition, answers_folder, monkeypatch
+):
+    search_path = [str(student_edition / "helpers"), os.environ.get("PYTHONPATH", "")]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(search_path))
+    printed = run_all(student_edition / "notebooks" / lesson.name, answers_folder)
+    assert "solution, until yours passes" not in printed
+
+
+def test_a_learners_own_name_error_is_still_an_error(student_edition, monkeypatch):
+    search_path = [str(student_edition / "helpers"), os.environ.get("PYTHONPATH", "")]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(search_path))
+    sources = [
+        "import warpwise as ww\n%load_ext warpwise",
+        'trace = ww.answer("tracer").trace',
+        "trace(abs)",
+        "trcae(abs)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    with pytest.raises(CellExecutionError, match="'trcae' is not defined"):
+        NotebookClient(notebook, timeout=600).execute()
+    for cell in notebook.cells[1:3]:
+        assert "Waiting for your answer to tracer" in cell.outputs[0].data["text/plain"]
+    assert notebook.cells[3].outputs[0].ename == "NameError"
 
 
 def test_a_broken_solution_fails_its_notebook(tmp_path, answers_folder):

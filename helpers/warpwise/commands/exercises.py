@@ -2,15 +2,19 @@
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 
+from warpwise import paths
 from warpwise.commands import Add, Run
-from warpwise.course import attempts, catalog
+from warpwise.course import attempts, catalog, worker
 from warpwise.course.answers import Answers
-from warpwise.files import read_source
+from warpwise.course.watch import Watcher
+
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 def add_commands(add: Add) -> None:
@@ -27,6 +31,8 @@ def add_commands(add: Add) -> None:
     add_named("hint", hint).add_argument("number", type=int, nargs="?", default=1)
     add_named("solution", solution)
     add_named("history", history).add_argument("--restore", type=int, metavar="VERSION")
+    add_named("reset", reset)
+    add("watch", watch).add_argument("name", nargs="?", help="only this one; starts its file too")
 
 
 def list_exercises(options: argparse.Namespace) -> int:
@@ -83,22 +89,46 @@ def hint(options: argparse.Namespace) -> int:
 
 def solution(options: argparse.Namespace) -> int:
     """Show the course's answer to an exercise."""
-    print(read_source(catalog.find(options.name).solution), end="")
+    print(catalog.find(options.name).solution_text(), end="")
     return 0
 
 
 def history(options: argparse.Namespace) -> int:
     """List every version of your answer, or make one of them the saved answer again."""
     answers = Answers(catalog.find(options.name))
-    versions = dict(enumerate(answers.versions(), start=1))
     if options.restore is not None:
-        if options.restore not in versions:
-            raise ValueError(f"{options.name} has no version {options.restore}.")
-        answers.restore(versions[options.restore])
+        answers.restore(answers.version(options.restore))
         print(f"Version {options.restore} is now saved in {answers.path}.")
         return 0
-    for number, version in versions.items():
-        when = f"{version.time.astimezone():%Y-%m-%d %H:%M:%S}"
-        print(f"{number:3}  {when}  {version.status or 'not checked':17}  {version.path}")
+    versions = answers.versions()
+    for number, version in enumerate(versions, start=1):
+        print(f"{number:3}  {version.local_time}  {version.standing:17}  {version.path}")
     print("To bring one back, add --restore VERSION." if versions else "Nothing is saved yet.")
     return 0
+
+
+def reset(options: argparse.Namespace) -> int:
+    """Start an exercise again from its starter. What you had written stays in its history."""
+    exercise = catalog.find(options.name)
+    attempts.reset(exercise)
+    print(f"{Answers(exercise).path} now holds the starter.")
+    print(f"`warpwise history {exercise.name}` has your earlier work.")
+    return 0
+
+
+def watch(options: argparse.Namespace) -> int:
+    """Check each answer whenever you save it, until Ctrl-C."""
+    watched = [catalog.find(options.name)] if options.name else catalog.exercises()
+    place = Answers(watched[0]).path if options.name else paths.answers()
+    if options.name and not place.exists():
+        attempts.reset(watched[0])
+    worker.shared()  # warms up while the learner types
+    watcher = Watcher(watched)
+    print(f"Watching {place}. Save to check; Ctrl-C to stop.", flush=True)
+    due = watched if options.name else []
+    while True:
+        for exercise in due:
+            Console().rule(time.strftime("%H:%M:%S"))
+            print(f"{exercise.name}: {attempts.check_saved(exercise)}\n", flush=True)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        due = watcher.newly_saved()

@@ -33,6 +33,14 @@ class Version:
     def text(self) -> str:
         return read_source(self.path)
 
+    @property
+    def local_time(self) -> str:
+        return f"{self.time.astimezone():%Y-%m-%d %H:%M:%S}"
+
+    @property
+    def standing(self) -> str:
+        return self.status or "not checked"
+
 
 class Answers:
     """One exercise's part of the folder."""
@@ -71,10 +79,21 @@ class Answers:
             versions.append(Version(path, time, self._status(digest)))
         return versions
 
+    def version(self, number: int) -> Version:
+        """The oldest is number 1."""
+        versions = self.versions()
+        if number not in range(1, len(versions) + 1):
+            raise ValueError(f"{self.path.stem} has no version {number!r}.")
+        return versions[number - 1]
+
     def restore(self, version: Version) -> None:
+        self.replace(version.path.read_bytes())
+
+    def replace(self, content: bytes) -> None:
+        """Like `save`, for text that is no new version: an old one, or the starter."""
         if self.path.exists():
             self._keep(self.path.read_bytes())
-        write_atomically(self.path, version.path.read_bytes())
+        write_atomically(self.path, content)
 
     def _keep(self, content: bytes) -> None:
         if not self._has_version(digest := _digest(content)):

@@ -16,7 +16,7 @@ def verifying() -> bool:
 
 
 def verify_solution(exercise: Exercise) -> Verdict:
-    verdict = worker.shared().check(exercise, read_source(exercise.solution))
+    verdict = worker.shared().check(exercise, exercise.solution_text())
     if verdict.status not in (Status.PASSED, Status.NEEDS_ANOTHER_GPU):
         raise AssertionError(f"{exercise.solution} (seed {verdict.seed}): {verdict}")
     verdict.note = f"Verify mode: this is the verdict on solutions/{exercise.file_name}."
@@ -55,7 +55,7 @@ def _run_older_version(exercise: Exercise, text: str) -> Verdict:
         outcome = f"The newer one stays saved in {answers.path}"
     verdict.note = (
         f"This cell holds an older version of your answer. {outcome}; "
-        f"`warpwise history {exercise.name}` lists them all."
+        f'`ww.history("{exercise.name}")` lists them all.'
     )
     return verdict
 
@@ -78,6 +78,11 @@ def check_file(exercise: Exercise, path: Path, seed: int | None = None) -> Verdi
     if path.resolve() == Answers(exercise).path.resolve():
         return _check_and_record(exercise, text, seed)
     return worker.shared().check(exercise, text, seed)
+
+
+def reset(exercise: Exercise) -> None:
+    """Make the starter the saved answer. The text that it replaces stays in the history."""
+    Answers(exercise).replace(read_source(exercise.starter).encode())
 
 
 def progress(exercise: Exercise) -> str:

@@ -45,6 +45,11 @@ class Exercise:
     def solution(self) -> Path:
         return self.folder.parents[2] / paths.SOLUTIONS.name / self.file_name
 
+    def solution_text(self) -> str:
+        if not self.solution.exists():
+            raise ValueError(f"This edition of the course has no solution to {self.name}.")
+        return read_source(self.solution)
+
     @functools.cached_property
     def spec(self) -> "KernelSpec | PythonSpec":
         return runpy.run_path(str(self.folder / "spec.py"))["spec"]

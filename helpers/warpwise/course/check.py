@@ -16,7 +16,6 @@ from warpwise.course.catalog import Exercise
 from warpwise.course.problem import Problem
 from warpwise.course.spec import Case, KernelSpec, PythonSpec, WrongAnswer, call_by_name
 from warpwise.course.verdict import Rejected, Status, Verdict, describe
-from warpwise.files import read_source
 from warpwise.jit.timer import queued_time
 from warpwise.measure.ceilings import floor_microseconds
 
@@ -201,8 +200,10 @@ class _KernelCheck:
         def positional(runner: Runner, *values: Any) -> None:
             runner(dict(zip(names, values, strict=True)))
 
-        solution = self._runner(read_source(self.exercise.solution))
-        for who, runner in {"yours": answer, "the solution": solution, "PyTorch": pytorch}.items():
+        runners = {"yours": answer}
+        if self.exercise.solution.exists():
+            runners["the solution"] = self._runner(self.exercise.solution_text())
+        for who, runner in (runners | {"PyTorch": pytorch}).items():
             run = functools.partial(positional, runner)
             self.verdict.microseconds[who] = queued_time(run, *problem.arguments.values()).median
         flops = call_by_name(self.spec.flops, problem.arguments) if self.spec.flops else 0

@@ -64,7 +64,8 @@ def diagnose(machine: Machine) -> list[Finding]:
     """What can be told from versions alone."""
     if machine.platform == "darwin":
         cause = "NVIDIA's compiler does not exist for macOS, and the emulator needs it too."
-        return [Finding("problem", "system", cause, "Use a Linux container or machine.")]
+        fix = "Open the course in its dev container (see docs/learning.md), or use Colab."
+        return [Finding("problem", "system", cause, fix)]
     return [*_packages(machine), _gpu(machine)]
 
 

@@ -1,6 +1,5 @@
-"""The short calls that lessons make: `ww.answer`, `ww.hint`, `ww.size`, `ww.compare` and so on."""
+"""The short calls that lessons make: `ww.answer`, `ww.size`, `ww.compare` and so on."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any, TypeVar
@@ -8,13 +7,12 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from warpwise import jit, show
-from warpwise.course import attempts, catalog, loading
+from warpwise.course import attempts, catalog, loading, stand_in
 from warpwise.emulator import Counts
-from warpwise.files import read_source
 from warpwise.jit.timer import queued_time
 from warpwise.measure import tolerance
 from warpwise.measure.ceilings import floor_microseconds
-from warpwise.show.verdict import card, paragraph
+from warpwise.show.verdict import paragraph
 
 T = TypeVar("T")
 
@@ -27,32 +25,18 @@ _COLUMNS: dict[str, Callable[[Counts], int]] = {
     "instructions per thread": lambda counts: counts.steps_per_thread,
 }
 
-_hints_shown: Counter[str] = Counter()
 
-
-def answer(name: str) -> jit.Module | ModuleType:
+def answer(name: str) -> jit.Module | ModuleType | stand_in.StandIn:
     """Your passed answer to an exercise, ready to call; until you have one, the course's."""
     exercise = catalog.find(name)
     own = None if attempts.verifying() else attempts.passed_answer(exercise)
-    text, whose = own or (read_source(exercise.solution), "the course's solution")
+    if own is None and not exercise.solution.exists():
+        reference = stand_in.for_exercise(exercise)
+        print(f"{name}: using PyTorch's reference, not a kernel, until your answer passes.")
+        return reference
+    text, whose = own or (exercise.solution_text(), "the course's solution")
     print(f"{name}: using {whose}{'' if own else ', until yours passes'}.")
     return loading.load(text, exercise.file_name)
-
-
-def hint(name: str) -> show.Html:
-    """One more hint each time, from a nudge to nearly the answer."""
-    hints = catalog.find(name).spec.hints
-    shown = _hints_shown[name] = min(_hints_shown[name] + 1, len(hints))
-    parts = [paragraph(f"{number}. {text}") for number, text in enumerate(hints[:shown], start=1)]
-    if shown == len(hints):
-        parts.append(paragraph(f'That was the last. `ww.solution("{name}")` shows ours.', True))
-    return card("neutral", f"{name}: hint {shown} of {len(hints)}", parts)
-
-
-def solution(name: str) -> show.Html:
-    """The course's answer to an exercise, explained in its comments."""
-    exercise = catalog.find(name)
-    return show.code(read_source(exercise.solution), exercise.language)
 
 
 def size(*, gpu: T, emulated: T) -> T:
@@ -85,32 +69,54 @@ def compare(
     tensors = [each for each in arguments if isinstance(each, Tensor)]
     if not tensors:
         raise TypeError("pass the candidates' tensors after them: compare({...}, x, y)")
-    if not tensors[0].is_cuda:
-        return _compare_counts(candidates, arguments)
-    times = {name: queued_time(run, *arguments).median for name, run in candidates.items()}
+    measure = _microseconds if tensors[0].is_cuda else _counts
+    results: dict[str, Any] = {}
+    awaited = []
+    for name, run in candidates.items():
+        try:
+            results[name] = measure(run, *arguments)
+        except stand_in.AnswerNeeded as need:
+            awaited.append(paragraph(f"“{name}” waits for your {need.exercise_name}.", quiet=True))
+    if not results:
+        return show.stack(*awaited)
+    shown: show.Html | show.Picture
+    if tensors[0].is_cuda:
+        shown = _chart_of_times(results, tensors[0], bytes_moved, flops)
+    else:
+        shown = _table_of_counts(results)
+    return show.stack(shown, *awaited) if awaited else shown
+
+
+def _microseconds(run: Callable[..., Any], *arguments: Any) -> float:
+    return queued_time(run, *arguments).median
+
+
+def _counts(run: Callable[..., Any], *arguments: Any) -> Counts | None:
+    """None if `run` launches none of our kernels."""
+    trace = jit.trace(run, *arguments, faults=False)
+    if trace.faults:
+        raise jit.KernelFault(trace.faults)
+    return trace.counts if trace.launches else None
+
+
+def _chart_of_times(
+    times: dict[str, float], tensor: Tensor, bytes_moved: float | None, flops: float | None
+) -> show.Picture:
     marks = {}
     if bytes_moved or flops:
-        marks["hardware limit"] = floor_microseconds(bytes_moved or 0, flops or 0, tensors[0].dtype)
-    title = f"Time per call on your {jit.gpu_of(tensors[0].device).name} (shorter is better)"
+        marks["hardware limit"] = floor_microseconds(bytes_moved or 0, flops or 0, tensor.dtype)
+    title = f"Time per call on your {jit.gpu_of(tensor.device).name} (shorter is better)"
     return show.bars(times, "µs", title, marks)
 
 
-def _compare_counts(
-    candidates: Mapping[str, Callable[..., Any]], arguments: tuple[Any, ...]
-) -> show.Html:
-    counted = {}
-    for name, run in candidates.items():
-        trace = jit.trace(run, *arguments, faults=False)
-        if trace.faults:
-            raise jit.KernelFault(trace.faults)
-        if trace.launches:
-            counted[name] = trace.counts
+def _table_of_counts(results: dict[str, Counts | None]) -> show.Html:
+    counted = {name: counts for name, counts in results.items() if counts is not None}
     shown = [heading for heading, count in _COLUMNS.items() if any(map(count, counted.values()))]
     rows = [
         {"": name} | {heading: _COLUMNS[heading](counts) for heading in shown}
         for name, counts in counted.items()
     ]
     note = "No GPU, so these are counts, not times."
-    if uncounted := [f"“{name}”" for name in candidates if name not in counted]:
+    if uncounted := [f"“{name}”" for name in results if name not in counted]:
         note += f" The emulator cannot see inside {' or '.join(uncounted)}."
     return show.stack(*([show.table(rows)] if rows else []), paragraph(note, quiet=True))

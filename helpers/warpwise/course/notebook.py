@@ -9,6 +9,7 @@ from warpwise import jit, show
 from warpwise.course import attempts, catalog, worker
 from warpwise.course.catalog import Exercise
 from warpwise.course.verdict import Status, Verdict
+from warpwise.course.waiting import WaitingCells
 from warpwise.show.verdict import Tone, card, paragraph, preformatted
 
 _MOST_FINDINGS = 3
@@ -19,6 +20,8 @@ def set_up(shell: Any) -> None:
     worker.shared()  # warms up while the learner reads
     shell.register_magic_function(exercise, magic_kind="cell")
     shell.register_magic_function(_misplaced, magic_kind="line", magic_name="%exercise")
+    if not all(each.solution.exists() for each in catalog.exercises()):
+        WaitingCells(shell)
     html = shell.display_formatter.formatters["text/html"]
     html.for_type(jit.Trace, lambda trace: show.report(trace)._repr_html_())
     if jit.default_device() == "cuda":
@@ -67,7 +70,9 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
     if saved_text:
         parts.append(show.code(saved_text, exercise.language))
     if verdict.passed:
-        advice = f'Compare with ours: `ww.solution("{exercise.name}")`.'
+        advice = "`ww.progress()` shows how far you have come."
+        if exercise.solution.exists():
+            advice = f'Compare with ours: `ww.solution("{exercise.name}")`. {advice}'
     else:
         advice = f'Stuck? Each run of `ww.hint("{exercise.name}")` gives one more hint.'
     parts.append(paragraph(advice, quiet=True))

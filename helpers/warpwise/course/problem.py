@@ -40,7 +40,7 @@ class Problem:
                     f"the input {name} was changed, first at {list(first_index(changed))}. "
                     "Write only to the outputs.",
                 )
-        exact = self.arguments | {name: _widened(each) for name, each in self._before.items()}
+        exact = self.arguments | {name: widened(each) for name, each in self._before.items()}
         with torch.device(self._device):
             expected = call_by_name(self._spec.reference, exact)
         for name, right in expected.items():
@@ -96,5 +96,5 @@ def _differs(one: Tensor, other: Tensor) -> Tensor:
     return (_bytes(one) != _bytes(other)).any(dim=-1)
 
 
-def _widened(tensor: Tensor) -> Tensor:
+def widened(tensor: Tensor) -> Tensor:
     return tensor.to(torch.float64, copy=True) if tensor.is_floating_point() else tensor.clone()

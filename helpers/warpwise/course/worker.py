@@ -19,7 +19,7 @@ from warpwise.course.verdict import Status, Verdict
 
 _DEFAULT_TIMEOUT_SECONDS = 120
 _START_SECONDS = 600  # a cold import of torch can be very slow on a network drive
-_MOST_OUTPUT_BYTES = 4000
+MOST_OUTPUT_BYTES = 4000
 _ENDED = object()
 
 
@@ -32,7 +32,7 @@ class Worker:
 
     def check(self, exercise: Exercise, text: str, seed: int | None = None) -> Verdict:
         seed = secrets.randbelow(2**31) if seed is None else seed
-        seconds = _timeout_seconds()
+        seconds = timeout_seconds()
         if self._process.poll() is not None or self._settings != _settings():
             self._restart()
         self._wait_until_ready()
@@ -57,7 +57,7 @@ class Worker:
             self._restart()
         if isinstance(outcome, str):
             raise RuntimeError(f"the checker itself failed on {exercise.name}:\n{outcome}")
-        outcome.output = (outcome.output + printed)[:_MOST_OUTPUT_BYTES]
+        outcome.output = (outcome.output + printed)[:MOST_OUTPUT_BYTES]
         return outcome
 
     def stop(self) -> None:
@@ -71,14 +71,13 @@ class Worker:
         self._settings = _settings()
         self._ready = False
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives as long as the child
-        search_path = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
         self._process = subprocess.Popen(
             # -P: a learner's own random.py in the current folder must not shadow Python's.
             [sys.executable, "-P", "-m", "warpwise.course.worker_main"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._output,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
+            env=os.environ | {"PYTHONPATH": search_path()},
             start_new_session=True,  # Ctrl-C is for the parent, which decides what to stop
         )
         assert self._process.stdin is not None
@@ -110,13 +109,19 @@ class Worker:
 
     def _printed(self, since: int) -> str:
         self._output.seek(since)
-        return self._output.read(_MOST_OUTPUT_BYTES).decode(errors="replace")
+        return self._output.read(MOST_OUTPUT_BYTES).decode(errors="replace")
 
 
 @functools.cache
 def shared() -> Worker:
     """The worker of this notebook or command. The first call starts it, and does not wait."""
     return Worker()
+
+
+def search_path() -> str:
+    """A PYTHONPATH with which a child imports this very copy of the package."""
+    folders = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
+    return os.pathsep.join(filter(None, folders))
 
 
 def _forward(pipe: IO[bytes], replies: queue.Queue[Any]) -> None:
@@ -136,7 +141,8 @@ def _is_setting(name: str) -> bool:
     return name.startswith("WARPWISE_") and name not in ours_alone
 
 
-def _timeout_seconds() -> float:
+def timeout_seconds() -> float:
+    """The clock is only a backstop: counted steps end most loops long before."""
     value = os.environ.get("WARPWISE_TIMEOUT") or str(_DEFAULT_TIMEOUT_SECONDS)
     if not value.isdecimal() or int(value) == 0:
         raise ValueError(f"WARPWISE_TIMEOUT must be a whole number of seconds, not {value!r}")

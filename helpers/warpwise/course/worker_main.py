@@ -1,6 +1,7 @@
 """The worker's side: read a request, check the answer, write the verdict, until the parent ends."""
 
 import contextlib
+import functools
 import os
 import pickle
 import queue
@@ -35,7 +36,7 @@ def main() -> None:
     from warpwise.course.catalog import Exercise
     from warpwise.course.check import check
 
-    _warm_up()
+    warm_up()
     reply("ready")
     while True:
         folder, text, seed = requests.get()
@@ -53,7 +54,8 @@ def _listen(pipe: IO[bytes], requests: queue.Queue[Any]) -> None:
     os._exit(0)
 
 
-def _warm_up() -> None:
+@functools.cache
+def warm_up() -> None:
     """Pay for loading both compilers while the learner is still reading."""
     import torch
 

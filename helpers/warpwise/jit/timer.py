@@ -4,11 +4,13 @@ The two GPU clocks rotate through copies of the inputs that together exceed the 
 that a kernel reads from memory, as it would in a real model.
 """
 
+import contextlib
+import contextvars
 import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +31,24 @@ class Timing:
     high: float
 
 
+_timing = contextvars.ContextVar("timing", default=False)
+
+
+def timing() -> bool:
+    """True in a function that one of these clocks has called."""
+    return _timing.get()
+
+
+@contextlib.contextmanager
+def _clock() -> Iterator[None]:
+    token = _timing.set(True)
+    try:
+        yield
+    finally:
+        _timing.reset(token)
+
+
+@_clock()
 def graph_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     """The gpu clock: replay a CUDA graph of the calls, so the host plays no part."""
     argument_sets = _copies(arguments)
@@ -47,6 +67,7 @@ def graph_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     return _sample(lambda: _between_events(graph.replay) / len(calls), seconds=0.2)
 
 
+@_clock()
 def queued_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     """Like the gpu clock, for code that cannot be captured: queue calls behind a busy GPU."""
     function(*arguments)
@@ -69,6 +90,7 @@ def queued_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     return _sample(sample, seconds=0.1)
 
 
+@_clock()
 def call_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     """The call clock: one Python call on an idle GPU, the host's overhead included."""
     return _sample(lambda: _between_events(lambda: function(*arguments)), seconds=0.1)

@@ -1,6 +1,6 @@
 """The card under an exercise: a verdict or a hint, and whatever explains it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Literal
 
@@ -28,6 +28,26 @@ def card(tone: Tone, heading: str, parts: Sequence[Html | Picture]) -> Html:
         "padding:10px 14px 4px;max-width:56em;line-height:1.45"
     )
     return Html(f'<div style="{look}">{body.html}</div>', body.text)
+
+
+def checklist(rows: Mapping[str, Mapping[str, Tone]]) -> Html:
+    """A row for each heading, with each of its names marked as a card would be."""
+
+    def chip(name: str, tone: Tone) -> str:
+        colour, sign = _LOOKS[tone]
+        tint = "none" if tone == "neutral" else f"{colour}33"
+        look = (
+            f"display:inline-block;margin:2px;padding:1px 7px;border-radius:9px;background:{tint}"
+        )
+        return f'<span style="{look}">{sign} {escape(name)}</span>'
+
+    html, text = [], []
+    for heading, names in rows.items():
+        chips = "".join(chip(name, tone) for name, tone in names.items())
+        title = f'<b style="flex:0 0 14em;padding-top:3px">{escape(heading)}</b>'
+        html.append(f'<div style="display:flex">{title}<div>{chips}</div></div>')
+        text.append("  ".join([heading, *(f"{_LOOKS[t][1]} {name}" for name, t in names.items())]))
+    return Html("".join(html), "\n".join(text))
 
 
 def paragraph(text: str, quiet: bool = False) -> Html:
