@@ -2,7 +2,38 @@
 
 from warpwise.ops.attention import window_attention
 from warpwise.ops.conv import conv_batch_norm, conv_instance_norm
+from warpwise.ops.low_bit import LowBitWeight, low_bit_linear, low_bit_swiglu
 from warpwise.ops.matmul import matmul
 from warpwise.ops.norm import instance_norm
+from warpwise.ops.transformer.copies import copy_rows, heads_to_tokens, tokens_to_heads
+from warpwise.ops.transformer.gates import gated_residual, modulate, swiglu
+from warpwise.ops.transformer.groups import group_norm
+from warpwise.ops.transformer.largest import argmax
+from warpwise.ops.transformer.patches import im2col
+from warpwise.ops.transformer.rotary import rope
+from warpwise.ops.transformer.row_norms import layer_norm, rms_norm
+from warpwise.ops.transformer.upsample import upsample_nearest
 
-__all__ = ["conv_batch_norm", "conv_instance_norm", "instance_norm", "matmul", "window_attention"]
+__all__ = [
+    "LowBitWeight",
+    "argmax",
+    "conv_batch_norm",
+    "conv_instance_norm",
+    "copy_rows",
+    "gated_residual",
+    "group_norm",
+    "heads_to_tokens",
+    "im2col",
+    "instance_norm",
+    "layer_norm",
+    "low_bit_linear",
+    "low_bit_swiglu",
+    "matmul",
+    "modulate",
+    "rms_norm",
+    "rope",
+    "swiglu",
+    "tokens_to_heads",
+    "upsample_nearest",
+    "window_attention",
+]

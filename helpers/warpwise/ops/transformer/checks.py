@@ -2,9 +2,16 @@
 
 from numbers import Real
 
+import torch
 from torch import Tensor
 
-from warpwise.ops.arguments import check_dimensions, check_floating
+from warpwise.ops.arguments import (
+    check_dimensions,
+    check_dtype,
+    check_floating,
+    check_same_device,
+    check_shape,
+)
 
 
 def check_image(x: Tensor) -> None:
@@ -16,6 +23,19 @@ def check_rows(name: str, tensor: Tensor) -> None:
     check_floating(name, tensor)
     if tensor.ndim == 0:
         raise ValueError(f"{name} must have at least one dimension")
+
+
+def check_alike(name: str, tensor: Tensor, main_name: str, main: Tensor) -> None:
+    check_floating(name, tensor)
+    check_dtype(name, tensor, (main.dtype,))
+    check_shape(name, tensor, main.shape)
+    check_same_device(name, tensor, main_name, main)
+
+
+def check_parameter(name: str, tensor: Tensor | None, x: Tensor) -> None:
+    """A weight, a bias or a table may stay in float32 whatever x is."""
+    check_dtype(name, tensor, (x.dtype, torch.float32))
+    check_same_device(name, tensor, "x", x)
 
 
 def check_integer(name: str, value: int, lowest: int, highest: int = 2**30) -> None:

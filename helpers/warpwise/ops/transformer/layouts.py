@@ -1,4 +1,4 @@
-"""The two layouts that the image kernels read. A result has the layout of its input."""
+"""Brings tensors into the layouts that the kernels read, with a copy only where one is needed."""
 
 from collections.abc import Sequence
 
@@ -21,3 +21,21 @@ def without_gaps(x: Tensor) -> Tensor:
 
 def empty_in_layout_of(x: Tensor, shape: Sequence[int]) -> Tensor:
     return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout_of(x))
+
+
+def with_dense_rows(x: Tensor) -> Tensor:
+    return x if x.stride(-1) == 1 else x.clone(memory_format=torch.contiguous_format)
+
+
+def affine_pair(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None
+) -> tuple[Tensor | None, Tensor | None, torch.dtype]:
+    """A weight and a bias, contiguous and of one dtype; and that dtype."""
+    if weight is not None and bias is not None and weight.dtype != bias.dtype:
+        weight, bias = weight.float(), bias.float()
+    dtype = x.dtype
+    if weight is not None:
+        weight, dtype = weight.contiguous(), weight.dtype
+    if bias is not None:
+        bias, dtype = bias.contiguous(), bias.dtype
+    return weight, bias, dtype

@@ -12,7 +12,7 @@ from warpwise.ops.norm.paths import PACK_BYTES
 from warpwise.ops.transformer.checks import check_image, check_integer
 from warpwise.ops.transformer.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
 from warpwise.ops.transformer.layouts import empty_in_layout_of, is_channels_last, without_gaps
-from warpwise.ops.transformer.walk import Walk, alignment_of, check_steps, divisor
+from warpwise.ops.transformer.walk import Walk, alignment_of, check_size, divisor
 
 MAX_SCALE = 64
 SHARE = Share(threads=256, packs=2)
@@ -52,7 +52,7 @@ def _with_kernels(x: Tensor, scale: int) -> Tensor:
 def prepare_planes(
     shape: torch.Size, dtype: torch.dtype, alignment: int, scale: int, share: Share = SHARE
 ) -> Run:
-    y_row = check_steps(shape[3] * scale, "values in a row")
+    y_row = check_size(shape[3] * scale, "a row of the result")
     # A thread loads 1 / scale of what it stores, so x's address need not be as round as y's.
     width = math.gcd(alignment * scale // dtype.itemsize, PACK_BYTES // dtype.itemsize, y_row)
     packs = math.prod(shape[:3]) * y_row // width
@@ -68,7 +68,7 @@ def prepare_pixels(
     batch, channels, rows, columns = shape
     width = math.gcd(alignment // dtype.itemsize, channels)
     packs = math.prod(shape) // width
-    y_row = check_steps(columns * scale * channels, "values in a row")
+    y_row = check_size(columns * scale * channels, "a row of the result")
     corners = Walk(
         sizes=(channels // width, columns, batch * rows),
         strides=(width, scale * channels, scale * y_row),

@@ -11,6 +11,7 @@ from torch import Tensor
 from warpwise.ops.norm.paths import PACK_BYTES
 
 MAX_STEPS = 2**31 - 1  # a Divisor is exact up to here
+MAX_SIZE = 2**30  # of a row or a group, which leaves an int room for a last chunk's spare threads
 
 
 def alignment_of(*tensors: Tensor | None) -> int:
@@ -37,6 +38,12 @@ def check_steps(steps: int, what: str) -> int:
             f"this call needs {steps:,} {what}, and the limit is {MAX_STEPS:,}: split the tensor"
         )
     return steps
+
+
+def check_size(values: int, what: str) -> int:
+    if values > MAX_SIZE:
+        raise ValueError(f"{what} has {values:,} values, and the limit is {MAX_SIZE:,}")
+    return values
 
 
 def divisor(value: int) -> bytes:

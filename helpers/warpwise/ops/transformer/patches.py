@@ -1,0 +1,101 @@
+"""im2col, by kernels/transformer/im2col.cu."""
+
+import math
+import struct
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise.ops import library
+from warpwise.ops.norm.paths import PACK_BYTES, ceil_div
+from warpwise.ops.transformer.checks import check_image, check_integer
+from warpwise.ops.transformer.launching import REMEMBERED_SHAPES, Run, bind, instance
+from warpwise.ops.transformer.layouts import is_channels_last, without_gaps
+from warpwise.ops.transformer.walk import alignment_of, check_size, check_steps, divisor
+
+MAX_KERNEL = 32  # a thread holds a row of the window in registers
+THREADS = 256
+
+
+def im2col(x: Tensor, kernel_size: int, stride: int = 1, padding: int = 0) -> Tensor:
+    """The square patch under each output pixel of a convolution, with zeros for the padding.
+
+    Args:
+        x: [batch, channels, height, width]. A view that is neither contiguous nor channels-last
+            costs a copy first.
+        kernel_size: from 1 to 32, as is `stride`. Each pair compiles its own kernel.
+
+    Returns:
+        [batch, channels, kernel_size, kernel_size, out_height, out_width]. For a contiguous x it is
+        contiguous, and `.flatten(1, 3).flatten(2)` is `F.unfold`'s matrix. For a channels-last x,
+        `.permute(0, 4, 5, 2, 3, 1)` is contiguous: a row for each patch, with channels innermost.
+    """
+    check_image(x)
+    check_integer("kernel_size", kernel_size, 1, MAX_KERNEL)
+    check_integer("stride", stride, 1, MAX_KERNEL)
+    check_integer("padding", padding, 0)
+    if min(x.shape[2], x.shape[3]) + 2 * padding < kernel_size:
+        raise ValueError(
+            f"kernel_size {kernel_size} is larger than x's {x.shape[2]} x {x.shape[3]} pixels "
+            f"with a padding of {padding}"
+        )
+    check_size(max(x.shape[2], x.shape[3]) + 2 * padding, "a padded side of x")
+    return _im2col(x, kernel_size, stride, padding)
+
+
+def _out_sides(shape: torch.Size, kernel_size: int, stride: int, padding: int) -> list[int]:
+    return [(side + 2 * padding - kernel_size) // stride + 1 for side in shape[2:]]
+
+
+def _empty_result(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    sides = _out_sides(x.shape, kernel_size, stride, padding)
+    shape = (*x.shape[:2], kernel_size, kernel_size, *sides)
+    order = (0, 4, 5, 2, 3, 1) if is_channels_last(x) else (0, 1, 2, 3, 4, 5)
+    return torch.empty_permuted(shape, order, dtype=x.dtype, device=x.device)
+
+
+def _with_kernels(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    y = _empty_result(x, kernel_size, stride, padding)
+    if y.numel():
+        channels_last = is_channels_last(x)
+        x = without_gaps(x)
+        window = kernel_size, stride, padding
+        prepare(x.shape, x.dtype, alignment_of(x), channels_last, *window)(x, y)
+    return y
+
+
+@lru_cache(REMEMBERED_SHAPES)
+def prepare(
+    shape: torch.Size,
+    dtype: torch.dtype,
+    alignment: int,
+    channels_last: bool,
+    kernel_size: int,
+    stride: int,
+    padding: int,
+    block_threads: int = THREADS,
+) -> Run:
+    batch, channels, height, columns = shape
+    out_height, out_width = _out_sides(shape, kernel_size, stride, padding)
+    if channels_last:
+        name, innermost = "patches_of_pixels", channels
+    else:  # loads single values, so x's address does not matter
+        name, innermost, alignment = "patches_of_planes", out_width, PACK_BYTES
+    width = math.gcd(alignment // dtype.itemsize, innermost)
+    values = batch * channels * kernel_size * out_height * out_width
+    threads = check_steps(values // width, "threads")
+    digits = map(divisor, (innermost // width, out_height, out_width))
+    patches = struct.pack("<3i12s12s12s", height, columns, padding, *digits)
+    kernel = instance("im2col.cu", name, dtype, width, kernel_size, stride)
+    return bind(kernel[ceil_div(threads, block_threads), block_threads], threads, patches)
+
+
+def _with_torch(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    padded = F.pad(x, (padding,) * 4)
+    windows = padded.unfold(2, kernel_size, stride).unfold(3, kernel_size, stride)
+    return windows.permute(0, 1, 4, 5, 2, 3)
+
+
+_im2col = library.register("im2col", _with_kernels, fake=_empty_result, in_pytorch=_with_torch)

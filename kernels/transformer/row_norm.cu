@@ -1,0 +1,127 @@
+// LayerNorm and RMSNorm: instance norm's kernels, with a weight for each column of a row.
+//
+//   x             [rows, size]; a walk finds each row, so rows may be a view's tokens or heads
+//   y             [rows, size], contiguous
+//   weight, bias  [heads, size], or null. Row r uses head r % heads, and mostly heads = 1
+//
+// With CENTRED a row's mean is subtracted, which is LayerNorm. Without, the mean is taken to be 0,
+// which makes the variance the mean square: RMSNorm. WIDTH divides size and every row's offset.
+//
+// rows_by_lanes gives a short row LANES threads of a warp, and rows_by_block a longer one a block.
+// Both keep it in registers. long_rows reads twice what does not fit.
+//
+// Instance: rows_by_lanes<__half, __half, 8, 2, false, 2, 8>
+// Instance: rows_by_block<__half, float, 8, 4, true, 1>
+// Instance: long_rows<float, float, 4, 8, true, 1>
+#include "norm/chunk.cuh"
+#include "transformer/walk.cuh"
+
+// WIDTH parameters as floats. Eight float32 ones take two loads.
+template <int WIDTH, typename P>
+__device__ __forceinline__ void load_parameters(float (&values)[WIDTH], const P* from) {
+    constexpr int AT_ONCE = WIDTH * sizeof(P) > 16 ? WIDTH / 2 : WIDTH;
+#pragma unroll
+    for (int first = 0; first < WIDTH; first += AT_ONCE) {
+        const auto pack = load_pack<AT_ONCE>(from + first);
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; ++i) values[first + i] = to_float(pack.values[i]);
+    }
+}
+
+// Where one row lies in each tensor, and what a team does with a chunk of it.
+template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED>
+struct Row {
+    using Held = Chunk<T, WIDTH, PACKS>;
+    const T* x;
+    T* y;
+    const P* weight;
+    const P* bias;
+
+    __device__ __forceinline__ Row(const T* x_row, T* all_y, const P* weights, const P* biases,
+                                   unsigned row, int size, Divisor heads)
+        : x(x_row), y(all_y + static_cast<int64_t>(row) * size) {
+        const int64_t parameters = static_cast<int64_t>(heads.peel(row)) * size;
+        weight = weights ? weights + parameters : nullptr;
+        bias = biases ? biases + parameters : nullptr;
+    }
+
+    // Counting in packs lets the compiler see that a chunk has no loose values.
+    __device__ __forceinline__ Held load(int first_pack, int packs, int rank, int team) const {
+        const T pivot = CENTRED ? x[0] : from_float<T>(0.0f);
+        return Held(x, static_cast<int64_t>(first_pack) * WIDTH, packs * WIDTH, pivot, rank, team);
+    }
+
+    static __device__ __forceinline__ Moments moments(const Held& chunk) {
+        if constexpr (CENTRED) return chunk.moments();
+        const float count = chunk.packs_held * WIDTH;
+        return {count, 0.0f, chunk.sum([](float value) { return value * value; })};
+    }
+
+    __device__ __forceinline__ void store(const Held& chunk, Moments of_row, float eps) const {
+        const float mean = CENTRED ? of_row.mean : 0.0f;
+        const float scale = rsqrtf(variance(of_row) + eps);
+#pragma unroll
+        for (int p = 0; p < PACKS; ++p) {
+            if (p >= chunk.packs_held) break;
+            const int column = chunk.first_pack + p * chunk.pack_stride;
+            float weights[WIDTH], biases[WIDTH];
+#pragma unroll
+            for (int i = 0; i < WIDTH; ++i) weights[i] = 1.0f, biases[i] = 0.0f;
+            if (weight) load_parameters(weights, weight + column);
+            if (CENTRED && bias) load_parameters(biases, bias + column);
+
+            Pack<T, WIDTH> pack;
+#pragma unroll
+            for (int i = 0; i < WIDTH; ++i) {
+                const float normal = (chunk.values[p][i] - mean) * scale;
+                pack.values[i] = from_float<T>(normal * weights[i] + biases[i]);
+            }
+            store_pack(y + column, pack);
+        }
+    }
+};
+
+template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS>
+__global__ void __launch_bounds__(1024)
+    rows_by_block(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
+                  Walk<DIMS> in_x, Divisor heads) {
+    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
+                                               blockIdx.x, size, heads);
+    const auto chunk = row.load(0, size / WIDTH, threadIdx.x, blockDim.x);
+    row.store(chunk, block_merge(row.moments(chunk)), eps);
+}
+
+template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS, int LANES>
+__global__ void rows_by_lanes(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
+                              Walk<DIMS> in_x, Divisor heads, unsigned rows) {
+    const unsigned team = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
+    // A team with no row cannot return, since its warp's shuffles need it. It holds nothing.
+    const unsigned number = team < rows ? team : 0;
+    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(number), y, weight, bias, number,
+                                               size, heads);
+    const auto chunk = row.load(0, team < rows ? size / WIDTH : 0, threadIdx.x % LANES, LANES);
+    const Moments mine = row.moments(chunk);
+    // Groups whose means are all 0 merge by a plain sum, in a third of the shuffles.
+    const Moments of_row = CENTRED
+                               ? warp_merge(mine, LANES)
+                               : Moments{static_cast<float>(size), 0.0f, warp_sum(mine.m2, LANES)};
+    row.store(chunk, of_row, eps);
+}
+
+template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS>
+__global__ void __launch_bounds__(1024)
+    long_rows(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
+              Walk<DIMS> in_x, Divisor heads) {
+    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
+                                               blockIdx.x, size, heads);
+    const int packs = size / WIDTH, chunk_packs = blockDim.x * PACKS;
+    const auto load = [&](int first) {
+        return row.load(first, min(chunk_packs, packs - first), threadIdx.x, blockDim.x);
+    };
+    Moments mine = {};
+    for (int first = 0; first < packs; first += chunk_packs) {
+        mine = merge(mine, row.moments(load(first)));
+    }
+    const Moments of_row = block_merge(mine);
+    for (int first = 0; first < packs; first += chunk_packs) row.store(load(first), of_row, eps);
+}

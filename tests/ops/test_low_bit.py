@@ -1,0 +1,138 @@
+"""Low-bit weights: the stored format, and the three kernels against float64."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from warpwise import jit, ops
+from warpwise.measure.tolerance import Tolerance, assert_close
+from warpwise.ops import LowBitWeight
+from warpwise.ops.low_bit import plans
+from warpwise.ops.low_bit.plans import CudaCores, Gemm, Gemv
+
+
+def matrix(rows, groups, bits):
+    """Levels times scales, which quantizing keeps exactly."""
+    shape = rows, groups, 128
+    levels = torch.randint(-1, 2, shape) if bits == 2 else 2 * torch.randint(0, 2, shape) - 1
+    return (levels * (0.05 + torch.rand(rows, groups, 1) / 8).half().float()).flatten(1)
+
+
+def check_both_layers(device, dtype, bits, tokens, rows, groups):
+    first, second = (matrix(rows, groups, bits).to(device) for _ in range(2))
+    gate, up = LowBitWeight.quantize(first, bits), LowBitWeight.quantize(second, bits)
+    x = torch.randn(tokens, 128 * groups).to(device, dtype)
+    residual = torch.randn(tokens, rows).to(device, dtype)
+    product, other = F.linear(x.double(), first.double()), F.linear(x.double(), second.double())
+    tolerance = Tolerance(terms=128 * groups)
+    assert_close(ops.low_bit_linear(x, gate), product, tolerance)
+    assert_close(ops.low_bit_linear(x, gate, residual), product + residual, tolerance)
+    assert_close(ops.low_bit_swiglu(x, gate, up), F.silu(product) * other, tolerance)
+
+
+@pytest.mark.parametrize("bits", [1, 2])
+def test_levels_times_scales_are_kept_exactly(bits):
+    weights = matrix(21, 3, bits)
+    packed = LowBitWeight.quantize(weights, bits)
+    assert torch.equal(packed.dequantize(), weights)
+    assert (packed.shape, packed.bits) == ((21, 384), bits)
+    assert packed.nbytes == 32 * 3 * (16 * bits + 2)
+
+
+def test_rounding():
+    row = torch.tensor([3.0, -1.0, 0.25, -0.25]).repeat(1, 32)
+    assert LowBitWeight.quantize(row, 1).dequantize()[0, :4].tolist() == [1.125, -1.125] * 2
+    assert LowBitWeight.quantize(row, 2).dequantize()[0, :4].tolist() == [2, -2, 0, 0]
+    assert not LowBitWeight.quantize(torch.zeros(1, 128), 2).dequantize().any()
+
+
+def test_format_1_as_the_manual_states_it():
+    codes = torch.zeros(1, 1, 32, 4, dtype=torch.int32)
+    # Lane 6 holds columns 64 to 95 of rows 2 and 3. Its last word has row 3's columns 80 to 95.
+    codes[0, 0, 6, 3] = 0b01 << 14 | 0b11 << 28
+    scales = torch.arange(16.0).half().view(1, 1, 16)
+    state = {"format": torch.tensor(1), "rows": torch.tensor(5), "codes": codes, "scales": scales}
+    expected = torch.zeros(5, 128)
+    expected[3, 80], expected[3, 83] = 3, -3
+    assert torch.equal(LowBitWeight.from_state_dict(state).dequantize(), expected)
+
+
+def test_saving_and_loading(tmp_path):
+    packed = LowBitWeight.quantize(torch.randn(5, 256), 1)
+    torch.save(packed.state_dict(), tmp_path / "weight.pt")
+    state = torch.load(tmp_path / "weight.pt", weights_only=True)
+    assert torch.equal(LowBitWeight.from_state_dict(state).dequantize(), packed.dequantize())
+    with pytest.raises(ValueError, match="in format 2"):
+        LowBitWeight.from_state_dict(state | {"format": torch.tensor(2)})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bits", "tokens", "rows", "groups"),
+    [
+        (torch.float16, 1, 1, 17, 1),
+        (torch.float16, 2, 11, 5, 43),
+        (torch.bfloat16, 1, 3, 33, 9),
+        (torch.float32, 2, 1, 20, 9),
+        (torch.float32, 1, 9, 20, 2),
+    ],
+)
+def test_the_chosen_kernel(device, dtype, bits, tokens, rows, groups):
+    check_both_layers(device, dtype, bits, tokens, rows, groups)
+
+
+@pytest.mark.parametrize(
+    ("plan", "arch", "dtype", "bits"),
+    [
+        (Gemv(bands=2, warps=8, depth=4), "sm_75", torch.float16, 2),
+        (Gemm(bands=1, warps=4, token_tiles=4, stages=2), "sm_75", torch.float16, 1),
+        (Gemm(bands=2, warps=4, token_tiles=4, stages=4), "sm_80", torch.bfloat16, 2),
+        (CudaCores(warps=8, tokens=8), "sm_75", torch.bfloat16, 2),
+    ],
+    ids=str,
+)
+def test_plans_that_only_large_layers_or_other_gpus_get(monkeypatch, plan, arch, dtype, bits):
+    monkeypatch.setattr(plans, "choose", lambda layer, gpu: plan)
+    monkeypatch.setattr(plans, "chosen_launch", plans.chosen_launch.__wrapped__)
+    with jit.as_gpu(arch):
+        check_both_layers("cpu", dtype, bits, tokens=35, rows=70, groups=5)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("bits", [1, 2])
+@pytest.mark.parametrize("tokens", [1, 16, 30, 500])
+def test_large_layers(bits, tokens):
+    check_both_layers("cuda", torch.float16, bits, tokens, rows=8200, groups=33)
+
+
+def test_views_batches_and_no_tokens(device):
+    weights = matrix(5, 1, 2).to(device)
+    packed = LowBitWeight.quantize(weights, 2)
+    x = torch.randn(2, 3, 129).to(device, torch.float16)[..., 1:]
+    for each in (x, x[0, 0], x[:0]):
+        expected = F.linear(each.double(), weights.double())
+        assert_close(ops.low_bit_linear(each, packed), expected, Tolerance(terms=128))
+
+
+def test_gradients(device):
+    weights = matrix(5, 1, 2).to(device)
+    x = torch.randn(3, 128, device=device, requires_grad=True)
+    grad = torch.randn(3, 5, device=device)
+    ops.low_bit_linear(x, LowBitWeight.quantize(weights, 2)).backward(grad)
+    assert_close(x.grad, grad.double() @ weights.double(), Tolerance(terms=5))
+
+
+def test_bad_arguments_are_named():
+    packed, x = LowBitWeight.quantize(torch.ones(4, 128), 1), torch.ones(128)
+    with pytest.raises(ValueError, match="whole groups of 128"):
+        LowBitWeight.quantize(torch.ones(4, 100), 1)
+    with pytest.raises(ValueError, match="bits must be 1, or 2"):
+        LowBitWeight.quantize(torch.ones(4, 128), 4)
+    for bits in (1, 2):
+        with pytest.raises(ValueError, match="must be finite"):
+            LowBitWeight.quantize(torch.full((1, 128), torch.nan), bits)
+    with pytest.raises(TypeError, match="must be a LowBitWeight"):
+        ops.low_bit_linear(x, torch.ones(4, 128))
+    with pytest.raises(ValueError, match=r"\[\.\.\., 128\]"):
+        ops.low_bit_linear(x[:64], packed)
+    with pytest.raises(ValueError, match="same shape and bits"):
+        ops.low_bit_swiglu(x, packed, LowBitWeight.quantize(torch.ones(4, 128), 2))

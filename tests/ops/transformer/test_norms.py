@@ -1,0 +1,140 @@
+"""LayerNorm, RMSNorm and GroupNorm against float64, in the emulator and on the GPU."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from warpwise import jit, ops
+from warpwise.measure.tolerance import Tolerance, assert_close
+
+
+def sloped(*shape):
+    """Noise on a slope: no two rows, and no two parts of a row, have the same moments."""
+    per_row = (*shape[:-1], 1)
+    x = torch.randn(shape) + torch.linspace(-2, 2, shape[-1])
+    return x * (0.5 + torch.rand(per_row)) + 3 * torch.randn(per_row)
+
+
+def check_row_norms(x, weight=None, bias=None):
+    size = x.shape[-1]
+    scale = 1 if weight is None else weight.double()
+    shift = 0 if bias is None else bias.double()
+    expected = F.layer_norm(x.double(), [size], eps=0.01) * scale + shift
+    assert_close(ops.layer_norm(x, weight, bias, 0.01), expected, Tolerance(terms=size))
+    expected = F.rms_norm(x.double(), [size], eps=0.01) * scale
+    y = ops.rms_norm(x, weight, 0.01)
+    assert_close(y, expected, Tolerance(terms=size))
+    assert y.is_contiguous()
+    assert y.dtype == x.dtype
+
+
+def check_group_norm(x, groups, silu=True, affine_dtype=None):
+    weight, bias = torch.randn(2, x.shape[1]).to(x.device, affine_dtype or x.dtype)
+    expected = F.group_norm(x.double().contiguous(), groups, weight.double(), bias.double())
+    y = ops.group_norm(x, groups, weight, bias, silu=silu)
+    assert_close(y, F.silu(expected) if silu else expected, Tolerance(terms=x[0].numel() // groups))
+    return y
+
+
+def image(shape, device, dtype, layout=torch.contiguous_format):
+    x = sloped(*shape[:2], shape[2] * shape[3]).view(shape)
+    return x.to(device, dtype).contiguous(memory_format=layout)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype"),
+    [
+        (1, torch.float32),
+        (67, torch.float16),
+        (128, torch.bfloat16),
+        (1100, torch.float32),
+        (4104, torch.float16),
+        (33_000, torch.float32),
+    ],
+)
+def test_rows_of_every_length(device, size, dtype):
+    rows = 2 if size > 2000 else 19
+    check_row_norms(sloped(rows, size).to(device, dtype), *torch.randn(2, size).to(device, dtype))
+
+
+def test_each_head_of_a_slice_with_its_own_float32_weight(device):
+    qkv = sloped(2, 5, 3, 6, 64).to(device, torch.float16)
+    check_row_norms(qkv[:, :, 1], *torch.randn(2, 6, 64).to(device))
+
+
+def test_rows_in_any_layout_and_with_any_parameters(device, misaligned):
+    x = sloped(6, 12).to(device)
+    weight, bias = torch.randn(12, 2).to(device).unbind(1)
+    check_row_norms(x.T.contiguous().T, weight, None)
+    check_row_norms(x[:1].expand(6, 12), None, bias)
+    check_row_norms(misaligned(x))
+    check_row_norms(x, misaligned(weight.contiguous()), bias)
+    check_row_norms(x[0], weight, bias)
+
+
+def test_a_large_mean_costs_no_accuracy(device, layout):
+    x = (1000 + 0.001 * torch.arange(16.0)).to(device)
+    assert ops.layer_norm(x)[0].item() == pytest.approx(-1.3415, abs=0.01)
+    check_group_norm(1000 + 0.01 * image((2, 6, 5, 7), device, torch.float32, layout), 2)
+
+
+def test_squares_are_not_summed_in_half_precision(device):
+    x = (300 + torch.randn(2, 4104)).to(device, torch.float16)
+    check_row_norms(x)
+
+
+def test_a_nan_spoils_only_its_own_row(device):
+    x = sloped(9, 128).to(device, torch.bfloat16)
+    x[4, 77] = torch.nan
+    for y in (ops.layer_norm(x), ops.rms_norm(x)):
+        assert y.isnan().sum(dim=1).tolist() == [0, 0, 0, 0, 128, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "dtype", "kernel"),
+    [
+        ((2, 6, 5, 7), 2, torch.float32, "groups_by_block"),
+        ((2, 12, 20, 22), 4, torch.float16, "groups_by_block"),
+        ((1, 6, 104, 108), 2, torch.bfloat16, "groups_in_chunks"),
+        ((2, 12, 104, 108), 4, torch.float32, "groups_together"),
+    ],
+)
+def test_every_portable_path_for_contiguous_groups(device, shape, groups, dtype, kernel):
+    x = image(shape, device, dtype)
+    with jit.as_gpu("sm_75"):
+        check_group_norm(x, groups)
+        report = jit.trace(ops.group_norm, x.cpu(), groups, faults=False)
+    assert report.launches[-1].name.startswith(kernel)
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "dtype"),
+    [((2, 40, 7, 9), 4, torch.float16), ((1, 40, 31, 33), 8, torch.bfloat16)],
+)
+def test_channels_last_groups_may_straddle_packs_and_slabs(device, shape, groups, dtype):
+    x = image(shape, device, dtype, torch.channels_last)
+    assert check_group_norm(x, groups, affine_dtype=torch.float32).stride() == x.stride()
+
+
+def test_groups_in_any_layout(device, layout, misaligned):
+    x = image((2, 6, 5, 7), device, torch.float32, layout)
+    check_group_norm(misaligned(x), 3)
+    check_group_norm(x[:, :, ::2], 6, silu=False)
+    check_group_norm(x.flatten(2), 1)
+    check_group_norm(x[:, :, 0, 0], 2)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [64, 768, 4096, 5001, 16_384, 100_000])
+def test_large_rows(size, dtype):
+    x = sloped(2**23 // size, size).to("cuda", dtype)
+    check_row_norms(x, *torch.randn(2, size).to(x))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "shape",
+    [(2, 1280, 16, 16), (2, 320, 64, 64), (2, 320, 63, 65), (1, 128, 512, 512), (2200, 64, 2, 2)],
+)
+def test_large_groups(shape, dtype, layout):
+    check_group_norm(image(shape, "cuda", dtype, layout), 32)
