@@ -66,6 +66,12 @@ def test_a_call_is_remembered(monkeypatch):
     assert torch.equal(fused(x, alpha), first)
 
 
+def test_torch_compile_is_handed_the_pytorch_function(device):
+    fused, (x, alpha) = ww.fuse(layer), torch.rand(2, 8, device=device) + 1
+    compiled = torch.compile(lambda x: fused(x, alpha) + 1, fullgraph=True, backend="eager")
+    assert torch.equal(compiled(x), layer(x, alpha) + 1)
+
+
 def test_a_copy_of_a_model_shares_it():
     assert copy.deepcopy({"activation": snake})["activation"] is snake
 

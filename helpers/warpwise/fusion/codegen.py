@@ -19,7 +19,8 @@ _SOURCE = Template("""\
 using Index = $index;
 constexpr int WIDTH = $width;  // elements per thread
 
-${definitions}// One element of each output, from one element of each input. It all happens in registers.
+${definitions}\
+// One element of each output, from one element of each input. It all happens in registers.
 __device__ __forceinline__ void compute($element_parameters) {
     $steps
 }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from warpwise import jit
 from warpwise.fusion.closures import IMMUTABLE, watches_for
@@ -49,6 +50,8 @@ class Fused:
         self._inspect()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling():  # torch.compile fuses the function itself, with its neighbours
+            return self._fn(*args, **kwargs)
         tensors, key = self._describe(args, kwargs)
         call = self._calls.get(key)
         if call is None:
