@@ -2,12 +2,18 @@
 
 from warpwise.nn.conv import FusedConvInstanceNormReLU, ResidualBlock
 from warpwise.nn.fallback import FallbackWarning, emulated
+from warpwise.nn.narrow import NarrowConv2d
 from warpwise.nn.norm import FusedInstanceNorm2d
+from warpwise.nn.rewrite import accelerate
+from warpwise.nn.style import StyleNetwork
 
 __all__ = [
     "FallbackWarning",
     "FusedConvInstanceNormReLU",
     "FusedInstanceNorm2d",
+    "NarrowConv2d",
     "ResidualBlock",
+    "StyleNetwork",
+    "accelerate",
     "emulated",
 ]

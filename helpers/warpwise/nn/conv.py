@@ -7,12 +7,15 @@ from functools import partial
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch._C import _is_any_autocast_enabled
 
 from warpwise import ops
 from warpwise.nn.fallback import FusedModule
-from warpwise.nn.layers import check_layers, read_layer, with_padding
+from warpwise.nn.held_plan import HeldPlan
+from warpwise.nn.layers import autocast, check_layers, read_layer, with_padding
+from warpwise.ops.conv.layer import check_upsample
 
 Size = int | tuple[int, int]
 Pad = nn.ReflectionPad2d | nn.ZeroPad2d
@@ -22,7 +25,8 @@ class FusedConvInstanceNormReLU(FusedModule):
     """`relu(norm(conv(x)))`. The state dict's keys begin with `conv.` and `norm.`.
 
     The arguments are `nn.Conv2d`'s, then `nn.InstanceNorm2d`'s `eps` and `affine`. With
-    `relu=False` the module ends at the norm.
+    `relu=False` the module ends at the norm. With `upsample=2` it first doubles x's height and
+    width, as `nn.Upsample(scale_factor=2)` does.
     """
 
     conv: nn.Conv2d
@@ -43,6 +47,7 @@ class FusedConvInstanceNormReLU(FusedModule):
         eps: float = 1e-5,
         affine: bool = True,
         relu: bool = True,
+        upsample: int = 1,
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -51,26 +56,40 @@ class FusedConvInstanceNormReLU(FusedModule):
         self.conv = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
         self.norm = nn.InstanceNorm2d(out_channels, eps, affine=affine, device=device, dtype=dtype)
         self.relu = relu
+        self.upsample = check_upsample(upsample)
+        self._plan = HeldPlan()
 
     @classmethod
     def from_layers(
-        cls, conv: nn.Conv2d, norm: nn.InstanceNorm2d, *, pad: Pad | None = None, relu: bool = True
+        cls,
+        conv: nn.Conv2d,
+        norm: nn.InstanceNorm2d,
+        *,
+        pad: Pad | None = None,
+        relu: bool = True,
+        upsample: int = 1,
     ) -> Self:
         """Fuses existing layers, and shares their parameters. `pad` is a layer before `conv`."""
         check_layers("conv", conv, "norm", norm)
-        module = cls(1, 1, 1, relu=relu, device="meta")
+        module = cls(1, 1, 1, relu=relu, upsample=upsample, device="meta")
         module.conv, module.norm = with_padding(conv, pad), norm
         module.training = norm.training
         return module
 
     def extra_repr(self) -> str:
-        return f"relu={self.relu}"
+        return f"relu={self.relu}" + (f", upsample={self.upsample}" if self.upsample > 1 else "")
 
     def _with_kernels(self, x: Tensor) -> Tensor:
         layers = self._modules  # `self.conv` takes ten times as long, which shows on small images
-        return _fused(layers["conv"], layers["norm"], x, self.relu)
+        inputs = layers["conv"], layers["norm"], x, None, self.relu, self.upsample
+        y = self._plan.run(*inputs)
+        return _through_the_operator(*inputs) if y is None else y
 
     def _with_pytorch(self, x: Tensor) -> Tensor:
+        if self.upsample > 1:
+            batch = x[None] if x.ndim == 3 else x
+            batch = F.interpolate(batch, scale_factor=self.upsample)
+            x = batch[0] if x.ndim == 3 else batch
         y = self.norm(self.conv(x))
         return y.relu() if self.relu else y
 
@@ -108,6 +127,7 @@ class ResidualBlock(FusedModule):
         self.conv2 = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
         self.norm2 = nn.InstanceNorm2d(channels, eps, affine=affine, device=device, dtype=dtype)
         self.final_relu = final_relu
+        self._plans = HeldPlan(), HeldPlan()
 
     @classmethod
     def from_layers(
@@ -139,11 +159,13 @@ class ResidualBlock(FusedModule):
 
     def _with_kernels(self, x: Tensor) -> Tensor:
         layers = self._modules
-        hidden = _fused(layers["conv1"], layers["norm1"], x, relu=True)
+        first = self._plans[0], layers["conv1"], layers["norm1"]
+        second = self._plans[1], layers["conv2"], layers["norm2"]
+        hidden = _fused(*first, x, None, True)
         if hidden.dtype == x.dtype:
-            return _fused(layers["conv2"], layers["norm2"], hidden, self.final_relu, residual=x)
+            return _fused(*second, hidden, x, self.final_relu)
         # Autocast narrowed the convolutions. As in PyTorch, x keeps its precision through the sum.
-        y = x + _fused(layers["conv2"], layers["norm2"], hidden, relu=False)
+        y = x + _fused(*second, hidden, None, False)
         return y.relu() if self.final_relu else y
 
     def _with_pytorch(self, x: Tensor) -> Tensor:
@@ -152,16 +174,23 @@ class ResidualBlock(FusedModule):
 
 
 def _fused(
-    conv_layer: Any, norm_layer: Any, x: Tensor, relu: bool, residual: Tensor | None = None
+    plan: HeldPlan, conv: Any, norm: Any, x: Tensor, residual: Tensor | None, relu: bool
 ) -> Tensor:
-    """On a small image this Python takes longer than the kernel, so it does as little as it can."""
+    y = plan.run(conv, norm, x, residual, relu, 1)
+    return _through_the_operator(conv, norm, x, residual, relu, 1) if y is None else y
+
+
+def _through_the_operator(
+    conv_layer: Any, norm_layer: Any, x: Tensor, residual: Tensor | None, relu: bool, upsample: int
+) -> Tensor:
+    """The general case: training, autocast, running statistics and so on."""
     if x.ndim == 3:  # one image, without a batch dimension
         residual = None if residual is None else residual[None]
-        return _fused(conv_layer, norm_layer, x[None], relu, residual)[0]
+        return _through_the_operator(conv_layer, norm_layer, x[None], residual, relu, upsample)[0]
     conv, weight, bias = read_layer(conv_layer)
     norm, gamma, beta = read_layer(norm_layer)
     if _is_any_autocast_enabled():
-        x, weight, bias = _autocast(x, weight, bias)
+        x, weight, bias = autocast(x, weight, bias)
 
     operator: Any = ops.conv_instance_norm
     if norm["track_running_stats"]:
@@ -180,15 +209,8 @@ def _fused(
         relu=relu,
         residual=residual,
         eps=norm["eps"],
+        upsample=upsample,
     )
-
-
-def _autocast(x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor, Any]:
-    """What autocast does to a convolution's arguments."""
-    if not torch.is_autocast_enabled(x.device.type) or torch.float64 in (x.dtype, weight.dtype):
-        return x, weight, bias
-    dtype = torch.get_autocast_dtype(x.device.type)
-    return x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
 
 
 def _with_running_stats(

@@ -1,0 +1,88 @@
+"""Takes a module's call straight to its launch, if nothing has changed since the last one.
+
+On a small image the GPU spends most of a call waiting for Python. The operator looks at all its
+arguments to find their plan. A module can tell more quickly that they are the same as before.
+"""
+
+from operator import itemgetter
+from typing import Any
+
+from torch import Tensor, float32, is_grad_enabled
+from torch._C import (
+    _get_fp32_precision_getter,
+    _is_any_autocast_enabled,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import forward_ad
+
+from warpwise.jit.target import gpu_of, stand_in
+from warpwise.ops.conv.operators import instance_norm_plan
+
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+_conv_settings = itemgetter("stride", "padding", "dilation", "groups", "padding_mode")
+_hooks = itemgetter(*_HOOKS)
+_NO_HOOKS: tuple[dict[Any, Any], ...] = ({},) * len(_HOOKS)
+
+
+class HeldPlan:
+    """The plan of one convolution and its norm. It holds no values and no addresses: each call
+    passes the parameters of the moment, so changing or replacing them needs no notice."""
+
+    __slots__ = ("_held",)
+
+    def __init__(self) -> None:
+        self._held: tuple[Any, Any] = None, None  # one pair, so that threads see both or neither
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HeldPlan, ()  # a copied or saved module starts afresh
+
+    def run(
+        self, conv: Any, norm: Any, x: Tensor, residual: Tensor | None, relu: bool, upsample: int
+    ) -> Tensor | None:
+        """The layers' result, or None unless this is plain inference on a batch."""
+        conv, norm = conv.__dict__, norm.__dict__
+        if (
+            _is_any_autocast_enabled()
+            or _len_torch_dispatch_stack()
+            or forward_ad._current_level >= 0
+            or norm["track_running_stats"]
+            or not _hooks(conv) == _hooks(norm) == _NO_HOOKS
+        ):
+            return None
+        try:
+            weight, bias = conv["_parameters"]["weight"], conv["_parameters"]["bias"]
+            gamma, beta = norm["_parameters"]["weight"], norm["_parameters"]["bias"]
+        except KeyError:  # a parametrization computes one of them
+            return None
+        tensors = x, weight, bias, gamma, beta, residual
+        if is_grad_enabled() and any(each is not None and each.requires_grad for each in tensors):
+            return None
+
+        dtype = x.dtype
+        # All that the operator's checks and its plan depend on. `get_device` gives a plain number,
+        # and is quicker than `device`.
+        key = (
+            _conv_settings(conv),
+            (relu, norm["eps"], upsample),
+            stand_in() or x.is_cuda or gpu_of(x.device),  # which GPU, real or emulated
+            dtype is float32 and _get_fp32_precision_getter("cuda", "conv"),
+            (x.shape, dtype, x.get_device(), x.stride(), x.data_ptr() % 16),
+            (
+                weight.shape,
+                weight.dtype,
+                weight.get_device(),
+                weight.stride(),
+                weight.data_ptr() % 16,
+            ),
+            bias is None or (bias.shape, bias.dtype, bias.get_device()),
+            gamma is None or (gamma.shape, gamma.dtype, gamma.get_device()),
+            beta is None or (beta.shape, beta.dtype, beta.get_device()),
+            residual is None or (residual.shape, residual.dtype, residual.get_device()),
+        )
+        held_key, launch = self._held
+        if key != held_key:
+            if x.ndim != 4:
+                return None
+            launch = instance_norm_plan(tensors, key[0] + key[1]).run
+            self._held = key, launch
+        return launch(x, weight, bias, gamma, beta, residual)
