@@ -1,0 +1,132 @@
+"""The files of a submission, alike in a folder and in a zip.
+
+Nothing is ever unpacked to disk, so no name in a zip can write anywhere. A file is read only when
+it is asked for, and only up to a limit, so a zip that claims terabytes costs nothing.
+"""
+
+import contextlib
+import functools
+import io
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+MAX_BUNDLE_BYTES = 50_000_000  # a notebook with its outputs, or a zip inside a zip
+MAX_INNER_ZIPS = 10
+
+_SYSTEM_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
+# What zipfile raises for damage, depending on where the damage lies.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
+_LINK = "is a link, and links are not followed"
+
+
+class Unreadable(Exception):
+    """Its text is what follows the file's name in a sentence."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: PurePosixPath  # as shown to people; a zip counts as a folder
+    open: Callable[[], IO[bytes]] | None
+    problem: str = ""  # why there is no `open`
+
+    def read(self, limit: int) -> bytes:
+        if self.open is None:
+            raise Unreadable(self.problem)
+        with _explained(), self.open() as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise Unreadable(f"is larger than {limit:,} bytes")
+        return content
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, and what archivers and editors leave behind: .history, __MACOSX, ._name."""
+    return (name.startswith(".") and name != "..") or name.casefold() in _SYSTEM_NAMES
+
+
+def entries_of(source: Path, stack: contextlib.ExitStack, without: Path) -> list[Entry]:
+    """All that lies in a folder, a zip or a single file. They can be read while `stack` is open."""
+    shown = PurePosixPath(source.name)
+    found = list(_on_disk(source.resolve(), shown, without))
+    for _ in range(2):  # a zip, and a zip in it, as when a student zips up their submission again
+        found = _with_zips_opened(found, stack)
+    return found
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unreadable(f"cannot be read ({error.strerror or error})") from None
+    except _DAMAGE as error:
+        raise Unreadable(f"is damaged ({error})") from None
+
+
+def _on_disk(path: Path, shown: PurePosixPath, without: Path) -> Iterator[Entry]:
+    try:
+        with _explained():
+            mode = path.lstat().st_mode
+            enter = stat.S_ISDIR(mode) and not (len(shown.parts) > 1 and is_clutter(shown.name))
+            children = sorted(path.iterdir()) if enter else []
+    except Unreadable as problem:
+        yield Entry(shown, None, str(problem))
+        return
+    if enter:
+        for child in children:
+            if child != without:
+                # Some tools unpack a zip from Windows to files with backslashes in their names.
+                yield from _on_disk(child, shown / _inside(child.name), without)
+    elif stat.S_ISREG(mode):
+        yield Entry(shown, lambda: path.open("rb"))
+    else:
+        yield Entry(shown, None, _LINK if stat.S_ISLNK(mode) else "is not a plain file")
+
+
+def _with_zips_opened(entries: list[Entry], stack: contextlib.ExitStack) -> list[Entry]:
+    opened, count = [], 0
+    for entry in entries:
+        if entry.path.suffix.lower() != ".zip" or any(map(is_clutter, entry.path.parts[1:])):
+            opened.append(entry)
+            continue
+        count += 1
+        try:
+            if count > MAX_INNER_ZIPS:
+                raise Unreadable(f"is not opened: there are more than {MAX_INNER_ZIPS} zips")
+            opened += _in_zip(entry, stack)
+        except Unreadable as problem:
+            opened.append(Entry(entry.path, None, str(problem)))
+    return opened
+
+
+def _in_zip(entry: Entry, stack: contextlib.ExitStack) -> list[Entry]:
+    if entry.open is None:
+        raise Unreadable(entry.problem)
+    with _explained():
+        file = stack.enter_context(entry.open())
+        if isinstance(file, zipfile.ZipExtFile):  # seeking in it would inflate it again and again
+            file = io.BytesIO(entry.read(MAX_BUNDLE_BYTES))
+        archive = stack.enter_context(zipfile.ZipFile(file))
+    members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
+    members.sort(key=lambda member: member.filename)
+    return [_member(archive, each, entry.path / _inside(each.filename)) for each in members]
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: PurePosixPath) -> Entry:
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return Entry(shown, None, _LINK)
+    if member.flag_bits & 1:
+        return Entry(shown, None, "is locked with a password")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        # zipfile puts no bound on the memory that the other methods take.
+        return Entry(shown, None, "is compressed with a method other than zip's usual Deflate")
+    return Entry(shown, functools.partial(archive.open, member))
+
+
+def _inside(name: str) -> str:
+    return name.replace("\\", "/").lstrip("/")

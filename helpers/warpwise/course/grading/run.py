@@ -1,0 +1,111 @@
+"""`warpwise grade`, from a folder of submissions to a gradebook."""
+
+import contextlib
+import re
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from warpwise.course import catalog
+from warpwise.course.grading import grades, pool, roster
+from warpwise.course.grading.assignment import Assignment
+from warpwise.course.grading.grades import Grade
+from warpwise.course.grading.pool import Check, Outcome
+from warpwise.course.grading.records import MAX_SEED, Records
+from warpwise.course.grading.reports import Reports, spelled
+from warpwise.course.grading.submission import Submission
+
+
+def grade_class(
+    folder: Path,
+    out: Path,
+    assignment: Assignment,
+    *,
+    single: bool = False,
+    seed: int | None = None,
+    gpu: bool = False,
+    jobs: int | None = None,
+) -> None:
+    _check_options(folder, out, seed, jobs)
+    course, without = catalog.exercises(), out.resolve()
+    found = roster.read(folder, [*course, *assignment], single, without)
+    submissions = {
+        student: Submission(sources, assignment, course, without)
+        for student, sources in found.students.items()
+    }
+    checks = [
+        Check(exercise, answer.text)
+        for submission in submissions.values()
+        for exercise, answers in submission.answers.items()
+        for answer in answers
+    ]
+    records = Records(out / "checks", seed, gpu)
+    outcomes = _outcomes(checks, records, gpu, jobs or pool.default_jobs(gpu))
+
+    graded = [grades.grade(*each, assignment, outcomes) for each in submissions.items()]
+    warnings = found.warnings + [f"{g.student}: {each}" for g in graded for each in g.warnings]
+    warnings += [
+        f"RE-RUN {grade.student}: {mark.exercise.name} scores 0 for now: {mark.outcome.doubt}"
+        for grade in graded
+        for mark in grade.marks
+        if mark.outcome.doubt
+    ]
+    reports = Reports(out, records.seed, gpu)
+    reports.write(graded, warnings, found.single)
+    _sum_up(graded, warnings, reports, records.seed)
+
+
+def _check_options(folder: Path, out: Path, seed: int | None, jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise ValueError(f"--jobs must be 1 or more, not {jobs}.")
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise ValueError(f"--seed must be from 0 to {MAX_SEED}, not {seed}.")
+    if out.exists() and not out.is_dir():
+        raise ValueError(f"--out names a folder, but {out} is a file.")
+    if folder.resolve() in (out.resolve(), (out / "feedback").resolve()):
+        raise ValueError(f"--out {out} would mix the results with the submissions. Name another.")
+
+
+def _outcomes(checks: list[Check], records: Records, gpu: bool, jobs: int) -> dict[Check, Outcome]:
+    distinct = dict.fromkeys(checks)
+    outcomes = {check: found for check in distinct if (found := records.find(check))}
+    if outcomes:
+        _say(f"{len(outcomes)} of {len(distinct)} verdicts are known from an earlier run.")
+    missing = [check for check in distinct if check not in outcomes]
+    bar = Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
+    )
+    try:
+        with bar, contextlib.closing(pool.run(missing, records.seed, gpu, jobs)) as finished:
+            task = bar.add_task("Checking", total=len(distinct), completed=len(outcomes))
+            for check, outcome in finished:
+                records.keep(check, outcome)
+                outcomes[check] = outcome
+                bar.advance(task)
+    except KeyboardInterrupt:
+        _say(f"Stopped after {len(outcomes)} of {len(distinct)}. The same command goes on.")
+        raise
+    return outcomes
+
+
+def _sum_up(graded: list[Grade], warnings: list[str], reports: Reports, seed: int) -> None:
+    for grade in graded:
+        _say(f"{spelled(grade.total):>6} of {spelled(grade.possible)}  {grade.student}")
+    if warnings:
+        _say(f"\nPlease read these, which are also in {reports.folder / 'warnings.txt'}:")
+        for warning in warnings:
+            _say(f"- {warning}")
+    students = "1 student" if len(graded) == 1 else f"{len(graded)} students"
+    _say(f"\nGraded {students} with seed {seed}: {reports.folder / 'gradebook.csv'}")
+    if reports.set_aside:
+        what = "gradebook and feedback" if Path("gradebook.csv") in reports.set_aside else "files"
+        _say(f"The {what} that this run replaced are in {reports.earlier}.")
+
+
+def _say(text: str) -> None:
+    """Students choose their files' names, which may hold codes that a terminal would obey."""
+    plain = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(plain.encode(encoding, errors="backslashreplace").decode(encoding), flush=True)
