@@ -22,6 +22,8 @@ _HOMES = {
     "compare": "course.lesson",
     "experiment": "course.experiments",
     "size": "course.lesson",
+    "download": "course.colab",
+    "set_up_colab": "course.colab",
     "hint": "course.tutor",
     "history": "course.tutor",
     "progress": "course.tutor",

@@ -1,13 +1,17 @@
-"""Making a copy of the course for a class."""
+"""Making a copy of the course for a class, and pointing its notebooks at where it is kept."""
 
 import argparse
 from pathlib import Path
 
+from warpwise import paths
 from warpwise.commands import Add
 
 
 def add_commands(add: Add) -> None:
     add("export", export).add_argument("folder", type=Path, help="a new or empty folder")
+    option = add("stamp", stamp).add_argument
+    option("url", help="the https:// address of your fork")
+    option("--branch", default="main", help="the branch or tag to fetch (default: main)")
 
 
 def export(options: argparse.Namespace) -> int:
@@ -16,4 +20,16 @@ def export(options: argparse.Namespace) -> int:
 
     edition.export(options.folder)
     print(f"The student edition is in {options.folder}. Publish it as a repository of its own.")
+    return 0
+
+
+def stamp(options: argparse.Namespace) -> int:
+    """Write your fork's address into the set-up cells and the "Open in Colab" badges."""
+    from warpwise.course.stamp import stamp
+
+    if not paths.IN_CHECKOUT:
+        raise ValueError("Only a clone can be stamped. Run this command in one.")
+    if not stamp(paths.COURSE, options.url, options.branch):
+        print("Badges work for GitHub only. Elsewhere, learners upload the notebooks to Colab.")
+    print(f"The notebooks in {paths.NOTEBOOKS} now fetch {options.url}. Commit and push them.")
     return 0

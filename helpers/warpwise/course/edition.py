@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from warpwise import paths
+from warpwise.course import stamp
 from warpwise.files import read_source
 
 # Tests stay behind: they hold the wrong answers, and notebooks/conftest.py needs the solutions.
@@ -46,6 +47,7 @@ def _write(edition: Path) -> None:
         shutil.copy(paths.COURSE / file, edition)
     readme = read_source(paths.COURSE / "README.md")
     (edition / "README.md").write_text(_NOTICE + readme, encoding="utf-8")
+    stamp.remove(edition)  # or its notebooks would fetch the course with the solutions
     (edition / paths.SOLUTIONS.name).mkdir()  # the wheel's build wants the folder
     (edition / paths.SOLUTIONS.name / "README.md").write_text(_NOTICE, encoding="utf-8")
     for spec in edition.glob("exercises/*/*/spec.py"):

@@ -1,12 +1,13 @@
 """`%load_ext warpwise` and the `%%exercise` cell magic."""
 
+import re
 from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.display import display
 
 from warpwise import jit, show
-from warpwise.course import attempts, catalog, worker
+from warpwise.course import attempts, catalog, colab, worker
 from warpwise.course.catalog import Exercise
 from warpwise.course.verdict import Status, Verdict
 from warpwise.course.waiting import WaitingCells
@@ -20,6 +21,8 @@ def set_up(shell: Any) -> None:
     worker.shared()  # warms up while the learner reads
     shell.register_magic_function(exercise, magic_kind="cell")
     shell.register_magic_function(_misplaced, magic_kind="line", magic_name="%exercise")
+    if _notice_misplaced not in shell.input_transformers_cleanup:
+        shell.input_transformers_cleanup.append(_notice_misplaced)
     if not all(each.solution.exists() for each in catalog.exercises()):
         WaitingCells(shell)
     html = shell.display_formatter.formatters["text/html"]
@@ -44,8 +47,20 @@ def exercise(line: str, cell: str) -> None:
     display(verdict_card(found, verdict, shown))
 
 
+def _notice_misplaced(lines: list[str]) -> list[str]:
+    """Keeps only a `%%exercise` line that is not first. Python would stumble over the C++."""
+    first = next((line for line in lines if line.strip()), "")
+    late = [line.lstrip() for line in lines if re.fullmatch(r"\s*%%exercise +\w+\s*", line)]
+    if not late or first.lstrip().startswith("%%"):
+        return lines
+    return [f"get_ipython().run_line_magic('%exercise', {late[0].split()[1]!r})\n"]
+
+
 def _misplaced(line: str) -> None:
-    raise UsageError(f"`%%exercise {line}` must be the very first line of its cell.")
+    raise UsageError(
+        f"`%%exercise {line}` must be the very first line of its cell, so nothing was saved or "
+        "checked. Move whatever stands above it, comments too, to below it."
+    )
 
 
 def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = None) -> show.Html:
@@ -76,5 +91,7 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
     else:
         advice = f'Stuck? Each run of `ww.hint("{exercise.name}")` gives one more hint.'
     parts.append(paragraph(advice, quiet=True))
+    if verdict.status is not Status.NOT_STARTED and (reminder := colab.reminder()):
+        parts.append(paragraph(reminder, quiet=True))
     tone: Tone = "good" if verdict.passed else "neutral" if verdict.status in _NEUTRAL else "bad"
     return card(tone, f"{exercise.name}: {verdict.status}", parts)

@@ -1,0 +1,128 @@
+"""The set-up cell's decisions. validation/colab/ runs whole lessons among Colab's packages."""
+
+import importlib
+import shutil
+import sys
+import zipfile
+
+import nbformat
+import pytest
+from IPython.core.inputtransformer2 import TransformerManager
+
+from warpwise import paths
+from warpwise.course import catalog, colab, notebook, stamp
+from warpwise.course.answers import Answers
+from warpwise.course.verdict import Status, Verdict
+
+USUAL = dict.fromkeys(colab._EVERYWHERE, "1")
+
+
+@pytest.mark.parametrize(
+    ("extras", "cuda", "gpu", "needed"),
+    [
+        ([], None, False, ["numba-cuda[cu13]>=0.30,<0.31", "nvidia-cuda-crt==13.*"]),
+        (["numba-cuda", "cupy-cuda12x", "nvidia-cuda-nvcc-cu12"], "12.8", True, []),
+        (["numba-cuda"], "13.0", True, ["cupy-cuda13x>=14", "nvidia-cuda-crt==13.0.*"]),
+    ],
+)
+def test_only_what_is_missing_is_installed(extras, cuda, gpu, needed):
+    assert colab.missing(USUAL | dict.fromkeys(extras, "1"), cuda, gpu) == needed
+
+
+@pytest.fixture
+def on_colab(monkeypatch, tmp_path, sample_course):
+    monkeypatch.setattr(colab, "CONTENT", tmp_path)
+    monkeypatch.setattr(colab, "missing", lambda *_: [])
+    monkeypatch.delenv("WARPWISE_ANSWERS")
+    monkeypatch.setenv("WARPWISE_HOME", str(tmp_path / "warpwise"))
+    for name in ("", ".drive", ".files"):
+        stand_in = importlib.import_module(f"validation.colab.google.colab{name}")
+        monkeypatch.setitem(sys.modules, f"google.colab{name}", stand_in)
+
+
+def card_text():
+    return notebook.verdict_card(catalog.find("increment"), Verdict(Status.PASSED, "")).text
+
+
+def test_without_drive_a_verdict_offers_a_download(on_colab, tmp_path):
+    colab.set_up_colab()
+    assert "end with this Colab runtime" in card_text()
+    Answers(catalog.find("increment")).save("mine")
+    colab.download()
+    assert zipfile.ZipFile(tmp_path / "submission.zip").read("increment.py").strip() == b"mine"
+
+
+def test_turning_drive_on_later_loses_no_version(on_colab, tmp_path, monkeypatch):
+    exercise = catalog.find("increment")
+    colab.set_up_colab(drive=True)
+    Answers(exercise).save("yesterday")
+    monkeypatch.setenv("WARPWISE_HOME", str(tmp_path / "warpwise"))  # a new runtime
+    Answers(exercise).save("today")
+    colab.set_up_colab(drive=True)
+    assert {each.text.strip() for each in Answers(exercise).versions()} == {"yesterday", "today"}
+    assert paths.answers() == tmp_path / "drive/MyDrive/warpwise/answers"
+    assert "Colab" not in card_text()
+
+
+def test_a_declined_drive_is_no_error(on_colab, monkeypatch, capsys):
+    monkeypatch.setattr(sys.modules["google.colab.drive"], "mount", lambda _: 1 / 0)
+    colab.set_up_colab(drive=True)
+    assert "end with this Colab runtime" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("above", ["# @title Mine\n", "import math\n\n", "// mine\n"])
+def test_a_late_exercise_line_is_explained(above):
+    transformer = TransformerManager()
+    transformer.cleanup_transforms.append(notebook._notice_misplaced)
+    cell = "%%exercise double\n__global__ void twice() {\n}\n"
+    late = transformer.transform_cell(above + cell)
+    assert late == "get_ipython().run_line_magic('%exercise', 'double')\n"
+    assert "run_cell_magic('exercise'" in transformer.transform_cell("\n" + cell)
+
+
+@pytest.fixture
+def fork(tmp_path):
+    shutil.copytree(paths.NOTEBOOKS, tmp_path / "notebooks")
+    shutil.copy(paths.COURSE / "README.md", tmp_path)
+    stamp.remove(tmp_path)
+    return tmp_path
+
+
+def contents(fork):
+    return {path.name: path.read_text() for path in [fork / "README.md", *fork.rglob("*.ipynb")]}
+
+
+def test_stamping_twice_and_undoing_it(fork):
+    before = contents(fork)
+    stamp.stamp(fork, "https://github.com/first/name", "main")
+    stamp.stamp(fork, "https://github.com/owner/name.git/", "autumn")
+    for lesson in fork.rglob("*.ipynb"):
+        title, set_up = nbformat.read(lesson, 4).cells[:2]
+        assert title.source.count("Open in Colab") == 1
+        assert f"/github/owner/name/blob/autumn/notebooks/{lesson.name})" in title.source
+        assert 'COURSE = "git+https://github.com/owner/name.git@autumn"' in set_up.source
+    assert "autumn/notebooks/00_first_kernel.ipynb" in contents(fork)["README.md"]
+    stamp.remove(fork)
+    assert contents(fork) == before
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "git@github.com:owner/name.git",
+        "https://token@github.com/owner/name",
+        "https://github.com/owner/name/tree/main",
+        'https://example.org/a"b',
+    ],
+)
+def test_an_unusable_address_changes_nothing(fork, url):
+    before = contents(fork)
+    with pytest.raises(ValueError, match="Give the"):
+        stamp.stamp(fork, url, "main")
+    assert contents(fork) == before
+
+
+def test_every_lesson_has_the_same_set_up_cell():
+    cells = {nbformat.read(path, 4).cells[1].source for path in paths.NOTEBOOKS.glob("*.ipynb")}
+    assert len(cells) == 1
+    assert "set_up_colab" in cells.pop()

@@ -1,0 +1,1 @@
+"""Stands in for the parts of google.colab that the course uses."""
