@@ -20,7 +20,12 @@ USUAL = dict.fromkeys(colab._EVERYWHERE, "1")
 @pytest.mark.parametrize(
     ("extras", "cuda", "gpu", "needed"),
     [
-        ([], None, False, ["numba-cuda[cu13]>=0.30,<0.31", "nvidia-cuda-crt==13.*"]),
+        (
+            [],
+            None,
+            False,
+            ["numba-cuda[cu13]>=0.30,<0.31", "cuda-toolkit==13.*", "nvidia-cuda-crt==13.*"],
+        ),
         (["numba-cuda", "cupy-cuda12x", "nvidia-cuda-nvcc-cu12"], "12.8", True, []),
         (["numba-cuda"], "13.0", True, ["cupy-cuda13x>=14", "nvidia-cuda-crt==13.0.*"]),
     ],
