@@ -45,6 +45,8 @@ def missing(installed: Mapping[str, str], torchs_cuda: str | None, gpu: bool) ->
     needed = [name for name in _EVERYWHERE if name not in installed]
     if "numba-cuda" not in installed:
         needed.append(f"numba-cuda[cu{major}]>=0.30,<0.31")
+        # A newer compiler than PyTorch's linker would write code that the linker refuses.
+        needed.append(f"cuda-toolkit=={torchs_cuda or major}.*")
     if gpu and not any(name.startswith("cupy") for name in installed):
         needed.append(f"cupy-cuda{major}x>=14")
     # <mma.h> needs headers that CUDA 12 ships with its compiler, and CUDA 13 by themselves.

@@ -155,6 +155,8 @@ def _short_errors(kernel: Any) -> Iterator[None]:
         with warnings.catch_warnings():
             # Lessons launch small grids on purpose.
             warnings.simplefilter("ignore", errors.NumbaPerformanceWarning)
+            # numba-cuda 0.22 says this of every function in a notebook.
+            warnings.filterwarnings("ignore", "Could not find source for function")
             yield
     except _numba_errors() as error:
         raise CompileError(_explained(error, kernel.py_func.__code__.co_filename)) from None
