@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import warpwise as ww
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.nn import StyleNetwork, accelerate
 

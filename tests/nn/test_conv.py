@@ -197,3 +197,8 @@ def test_graph_capture():
         x.normal_()
         graph.replay()
         assert torch.equal(y, block(x))
+
+
+def test_a_narrow_convolution_refuses_a_wide_layer():
+    with pytest.raises(ValueError, match="at most 32 out channels"):
+        ww.nn.NarrowConv2d(nn.Conv2d(32, 4, 9))

@@ -22,7 +22,10 @@ class NarrowConv2d(FusedModule):
         super().__init__()
         check_kind("conv", conv, nn.Conv2d)
         if not is_narrow(conv):
-            raise ValueError(f"{narrow.LIMITS}, unlike {conv}")
+            raise ValueError(
+                "conv needs a filter of 5 to 9 each way, at most 32 out channels × filter columns, "
+                f"and a stride, dilation and groups of 1, unlike {conv}"
+            )
         self.conv = with_padding(conv, pad)
         self.training = conv.training
 
