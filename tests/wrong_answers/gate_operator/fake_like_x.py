@@ -1,4 +1,4 @@
-# Rejected: wrong-values the fake promises
+# Rejected: wrong values the fake promises
 import torch
 from torch import Tensor
 

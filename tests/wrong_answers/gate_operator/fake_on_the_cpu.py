@@ -1,4 +1,4 @@
-# Rejected: wrong-values not on x's device
+# Rejected: wrong values not on x's device
 import torch
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-# Rejected: wrong-values no fake
+# Rejected: wrong values no fake
 import torch
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-// Rejected: over-budget sectors
+// Rejected: over budget sectors
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / 32;
 

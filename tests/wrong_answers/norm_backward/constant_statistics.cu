@@ -1,4 +1,4 @@
-// Rejected: wrong-values x_grad
+// Rejected: wrong values x_grad
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / 32;
 

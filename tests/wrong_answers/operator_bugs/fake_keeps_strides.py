@@ -1,4 +1,4 @@
-# Rejected: wrong-values test_faketensor
+# Rejected: wrong values test_faketensor
 import torch
 from torch import Tensor
 

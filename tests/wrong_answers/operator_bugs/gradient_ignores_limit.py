@@ -1,4 +1,4 @@
-# Rejected: wrong-values gradient is wrong
+# Rejected: wrong values gradient is wrong
 import torch
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-# Rejected: wrong-values test_schema
+# Rejected: wrong values test_schema
 import torch
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-# Rejected: wrong-values CUDA half's value is nan
+# Rejected: wrong values CUDA half's value is nan
 import torch
 
 import warpwise as ww

@@ -1,4 +1,4 @@
-# Rejected: wrong-values PyTorch half's value
+# Rejected: wrong values PyTorch half's value
 import torch
 
 import warpwise as ww

@@ -1,4 +1,4 @@
-# Rejected: wrong-values gradient of alpha
+# Rejected: wrong values gradient of alpha
 import torch
 
 import warpwise as ww
