@@ -30,8 +30,8 @@ struct Groups {
         const unsigned first_in_group =
             chunk.first_pack - static_cast<int64_t>(plane) * packs * WIDTH;
         const int first_channel = per_image.peel(plane) * channels;
-        // A loop of its own: with the tests for null pointers among them, the compiler would split
-        // the stores below into single values.
+        // Indexed in packs: given an offset in values, the compiler splits these stores up.
+        auto* y_packs = reinterpret_cast<Pack<T, WIDTH>*>(y) + size_t(chunk.first_pack) / WIDTH;
         Affine affines[PACKS];
 #pragma unroll
         for (int p = 0; p < PACKS; ++p) {
@@ -47,8 +47,7 @@ struct Groups {
                 const float value = normalize(chunk.values[p][i]);
                 pack.values[i] = from_float<T>(SILU ? silu(value) : value);
             }
-            if (p < chunk.packs_held)
-                store_pack(y + chunk.first_pack + p * chunk.pack_stride, pack);
+            if (p < chunk.packs_held) y_packs[p * blockDim.x] = pack;
         }
     }
 };
