@@ -1,15 +1,19 @@
 """How a caller hands an array to a kernel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
+# A name that is costly to find comes as a function, which only a fault or a recording calls.
+Name = str | Callable[[], str]
 
 
 @dataclass(frozen=True, eq=False)
 class Pointer:
     """A pointer argument. The kernel reads and writes `data` in place, and nothing outside it."""
 
-    name: str
+    name: Name
     data: np.ndarray  # one-dimensional uint8: exactly the bytes that the tensor spans
     itemsize: int
     shape: tuple[int, ...]

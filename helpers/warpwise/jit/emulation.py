@@ -14,6 +14,7 @@ from torch import Tensor
 
 from warpwise import emulator
 from warpwise.emulator import Argument, Counts, Fault, Gpu, Pointer, Report
+from warpwise.emulator.arguments import Name
 from warpwise.jit import config as configs
 from warpwise.jit.arguments import Strided, tensor_in
 from warpwise.jit.config import Config
@@ -117,7 +118,7 @@ def trace(
     return tracer.trace
 
 
-def pointer(name: str, tensor: Tensor) -> Pointer:
+def pointer(name: Name, tensor: Tensor) -> Pointer:
     """The bytes that `tensor` spans, shared with it."""
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
     span = (last + 1) * tensor.itemsize if tensor.numel() else 0

@@ -115,6 +115,9 @@ class _Compiled:
             names = {}
         return [names.get(place) or f"#{place + 1}" for place in range(len(self.converters))]
 
+    def parameter_name(self, place: int) -> str:
+        return self.parameter_names[place]
+
     def convert(self, arguments: Sequence[Any], device: int) -> list[Any]:
         if len(arguments) != len(self.converters):
             raise TypeError(
@@ -126,7 +129,7 @@ class _Compiled:
             for place, argument in enumerate(arguments):
                 values.append(self.converters[place].convert(argument, device))
         except (TypeError, ValueError) as error:
-            parameter = self.parameter_names[len(values)]
+            parameter = self.parameter_name(len(values))
             raise type(error)(f"{self._name}: parameter '{parameter}' {error}") from None
         return values
 
@@ -210,7 +213,9 @@ class Kernel(Launchable):
         passed: list[Argument] = []
         for place, (argument, value) in enumerate(zip(arguments, values, strict=True)):
             if (tensor := tensor_in(argument)) is not None:
-                passed.append(emulation.pointer(compiled.parameter_names[place], tensor))
+                # Finding a name takes a debug build, so it waits until a message needs it.
+                name = functools.partial(compiled.parameter_name, place)
+                passed.append(emulation.pointer(name, tensor))
             else:
                 passed.append(struct.pack("<" + compiled.converters[place].code, value))
         return emulation.Call(

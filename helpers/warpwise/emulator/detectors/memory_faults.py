@@ -42,7 +42,8 @@ def out_of_bounds(
 
 def _wild_address(findings: Findings, operation: Operation, address: int) -> tuple[str, str]:
     if region := findings.launch.space.find(address):
-        problem = f"{region.name}, but this instruction cannot do so in {region.space} memory"
+        name = findings.launch.space.name_of(region)
+        problem = f"{name}, but this instruction cannot do so in {region.space} memory"
         return problem, "Check which array the pointer points to."
     what = "a null pointer" if 0 <= address < 1 << 24 else "an address in no array"
     fix = "Check that the pointer is set, and that its index has a value and does not overflow."

@@ -46,7 +46,7 @@ class Tracking:
             Access(
                 self.launch.locator.line(site),
                 region.space,
-                region.name,
+                self.launch.space.name_of(region),
                 operation.kind,
                 request.width,
                 blocks=(lanes.rows + lanes.table.first_block).astype(np.int32),
@@ -60,7 +60,7 @@ class Tracking:
 
     def finish(self, report: Report) -> None:
         launch, counter = self.launch, self.counter
-        self.log.arrays = {region.name: launch.space.layout(region) for region in self._regions}
+        self.log.arrays = {each.name: each for each in map(launch.space.layout, self._regions)}
         report.accesses = self.log
         if not self.is_counting:
             return

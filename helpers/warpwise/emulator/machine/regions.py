@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from warpwise.emulator.arguments import Pointer
+from warpwise.emulator.arguments import Name, Pointer
 from warpwise.emulator.errors import EmulatorError
 from warpwise.emulator.ptx.body import FRAME_SLOT
 from warpwise.emulator.ptx.names import demangle, shared_array_names
@@ -28,7 +28,7 @@ CARRIERS: dict[int, np.dtype] = {**UNSIGNED, WIDEST: np.dtype(np.complex128)}
 
 @dataclass(eq=False)
 class Region:
-    name: str
+    name: Name  # as given; messages use AddressSpace.name_of
     space: Space
     start: int  # the address of its first byte
     size: int
@@ -72,7 +72,7 @@ class AddressSpace:
         self.shared_bytes = 0
         self._shared_symbols: dict[str, Region] = {}
         self._locals: dict[tuple[Routine, int, str], Region] = {}
-        self._names: set[str] = set()
+        self._names: dict[Region, str] = {}
 
     def find(self, address: int) -> Region | None:
         """The array whose window holds the address."""
@@ -83,8 +83,8 @@ class AddressSpace:
                 return None
             data, symbol = self.program.variable(variable.name), variable.name
             space: Space = "const" if variable.space == "const" else "global"
-            name = self._unique(demangle(symbol))
-            region = Region(name, space, window_middle(window), data.size, data, symbol=symbol)
+            start = window_middle(window)
+            region = Region(demangle(symbol), space, start, data.size, data, symbol=symbol)
             self.windows[window] = region
         return self.windows[window]
 
@@ -92,9 +92,10 @@ class AddressSpace:
         """Maps an argument, and returns the address that the kernel gets."""
         data = pointer.data
         if data.dtype != np.uint8 or data.ndim != 1 or not data.flags.c_contiguous:
-            raise EmulatorError(f"the data of {pointer.name} must be one contiguous row of uint8")
+            name = _spelled(pointer.name)
+            raise EmulatorError(f"the data of {name} must be one contiguous row of uint8")
         start = self._next_window() + data.ctypes.data % _KEPT_ALIGNMENT
-        region = Region(self._unique(pointer.name), "global", start, data.size, data, pointer)
+        region = Region(pointer.name, "global", start, data.size, data, pointer)
         self.arguments.append(self._add(region))
         return start + pointer.offset
 
@@ -112,8 +113,7 @@ class AddressSpace:
             offset = self.shared_bytes + -self.shared_bytes % variable.alignment
             size = variable.size or dynamic
             start = (2 * window + 1 << _SHARED_WINDOW_BITS - 1) + offset
-            name = self._unique(names[variable.name])
-            region = Region(name, "shared", start, size, symbol=variable.name)
+            region = Region(names[variable.name], "shared", start, size, symbol=variable.name)
             region.pitch = size + -size % WIDEST + WIDEST
             region.is_dynamic = variable.size == 0
             dynamic_region = region if region.is_dynamic else None
@@ -146,12 +146,25 @@ class AddressSpace:
                 offset += variable.size + -variable.size % WIDEST
         return self._locals.get(key)
 
+    def name_of(self, region: Region) -> str:
+        """Of several arrays with one name, all but the first to be mapped get primes."""
+        if region.space == "local":
+            return _spelled(region.name)
+        if region not in self._names:
+            for each in self.windows.values():
+                if each.space != "local" and each not in self._names:
+                    name = _spelled(each.name)
+                    while name in self._names.values():
+                        name += "'"
+                    self._names[each] = name
+        return self._names[region]
+
     def layout(self, region: Region) -> ArrayLayout:
         """An array as the source declares it, as far as the PTX tells."""
+        name, itemsize = self.name_of(region), region.itemsize
         if pointer := region.pointer:
             shape, strides, address = pointer.shape, pointer.strides, region.start + pointer.offset
-            return ArrayLayout(region.name, "global", shape, strides, pointer.itemsize, address)
-        name, itemsize = region.name, region.itemsize
+            return ArrayLayout(name, "global", shape, strides, pointer.itemsize, address)
         shape = (region.size // itemsize,)
         if region.space == "shared" and not region.is_dynamic:
             shape, itemsize = declared_shape(
@@ -179,8 +192,6 @@ class AddressSpace:
         self.windows[window_of(region.start)] = region
         return region
 
-    def _unique(self, name: str) -> str:
-        while name in self._names:
-            name += "'"
-        self._names.add(name)
-        return name
+
+def _spelled(name: Name) -> str:
+    return name() if callable(name) else name
