@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import warpwise as ww
-from warpwise.jit import as_gpu, nvrtc
+from warpwise.jit import Source, as_gpu, nvrtc, signature
 
 FILL = '#include "value.cuh"\n__global__ void fill(int* y) { y[0] = VALUE + EXTRA; }\n'
 
@@ -38,6 +38,41 @@ def test_unchanged_source_is_not_compiled_again(cache, kernel_file, monkeypatch)
     filled(kernel_file)
     monkeypatch.setattr(nvrtc, "_compile", lambda *_: pytest.fail("compiled again"))
     assert filled(kernel_file) == 1
+
+
+def test_a_module_is_compiled_once_for_all_its_plain_kernels(cache):
+    module = ww.compile("""
+        // __global__ void removed(int* y);
+        template <int N> __global__ void unused(int* y) {}
+        __global__ void __launch_bounds__(32) one(int* y) { y[0] = 1; }
+        extern "C" __global__ void two(float* y, float x) { y[0] = x; }
+    """)
+    module.one[1, 1](torch.zeros(1, dtype=torch.int32))
+    module.two[1, 1](torch.zeros(1), 2)
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_asking_for_signatures_changes_no_code():
+    source = Source("__global__ void f(float* y, int n) { y[0] = n; }")
+    probe = signature.probe_without_code("f")
+    plain, probed = nvrtc.build(source, "sm_75"), nvrtc.build(source, "sm_75", guesses=[probe])
+    assert len(signature.parameters(probed.symbols[probe])) == 2
+    assert (probed.ptx, probed.cubin) == (plain.ptx, plain.cubin)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#if 0\n__global__ void g() {}\n#endif\n__global__ void f(float* y) { y[0] = 1; }",
+        "namespace n { __global__ void g() {} }\n__global__ void f(float* y) { y[0] = 1; }",
+        "#define KERNEL __global__ void\nKERNEL f(float* y) { y[0] = 1; }",
+    ],
+    ids=["left out", "in a namespace", "from a macro"],
+)
+def test_a_text_that_misleads_about_its_kernels(text):
+    y = torch.zeros(1)
+    ww.compile(text).f[1, 1](y)
+    assert y.item() == 1
 
 
 def test_a_changed_header_or_define_recompiles(cache, kernel_file):

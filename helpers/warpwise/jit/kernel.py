@@ -70,8 +70,18 @@ class Module:
 
     def _build(self, arch: str, debug: bool = False) -> Build:
         if (arch, debug) not in self._builds:
-            self._builds[arch, debug] = nvrtc.build(self._source, arch, debug=debug)
+            # Asking for the kernels' signatures now saves compiling it all again for each.
+            kernels = [] if debug else signature.likely_kernels(self._source.text)
+            probes = [signature.probe_without_code(name) for name in kernels]
+            self._builds[arch, debug] = nvrtc.build(self._source, arch, guesses=probes, debug=debug)
         return self._builds[arch, debug]
+
+    def _symbols(self, name: str, arch: str) -> tuple[str, str] | None:
+        """The mangled names of a kernel and of its probe, if the module's own build has both."""
+        build = self._build(arch)
+        entries = [entry for entry in ptx.entries(build.ptx) if ptx.plain_name(entry) == name]
+        probe = build.symbols.get(signature.probe_without_code(name))
+        return (entries[0], probe) if probe and len(entries) == 1 else None
 
 
 class _Compiled:
@@ -79,15 +89,11 @@ class _Compiled:
 
     def __init__(self, source: Source, name: str, arch: str, module: Module | None) -> None:
         self._source, self._name, self._arch, self._module = source, name, arch, module
-        probe = signature.probe(name)
-        try:
-            self.build = nvrtc.build(source, arch, [name, probe])
-        except CompileError as error:
-            if not (reason := re.match(r"__nv_name_map\(\d+\): error: (.*)", str(error))):
-                raise
-            raise CompileError(f"{source.name} has no kernel {name}: {reason[1]}") from None
-        self.entry = self.build.symbols[name]
-        parameters = signature.parameters(self.build.symbols[probe])
+        if module is not None and (symbols := module._symbols(name, arch)):
+            self.entry, probe = symbols
+        else:
+            self.build, self.entry, probe = self._build_alone()
+        parameters = signature.parameters(probe)
         self.converters = [converter(each) for each in parameters]
         self._pointers = [place for place, each in enumerate(parameters) if each.is_pointer]
         self._maps = [place for place, each in enumerate(parameters) if each.size == TensorMap.SIZE]
@@ -98,6 +104,17 @@ class _Compiled:
             self._module = None
         self.resources = ptx.resources(self.build.log, self.entry)
         self.max_threads = ptx.max_threads(self.build.ptx, self.entry) or configs.MAX_THREADS
+
+    def _build_alone(self) -> tuple[Build, str, str]:
+        """A build for this kernel, with the mangled names of the kernel and of its probe."""
+        source, name, probe = self._source, self._name, signature.probe(self._name)
+        try:
+            build = nvrtc.build(source, self._arch, [name, probe])
+        except CompileError as error:
+            if not (reason := re.match(r"__nv_name_map\(\d+\): error: (.*)", str(error))):
+                raise
+            raise CompileError(f"{source.name} has no kernel {name}: {reason[1]}") from None
+        return build, build.symbols[name], build.symbols[probe]
 
     @functools.cached_property
     def debug(self) -> tuple[Build, str]:

@@ -1,6 +1,7 @@
 """Compiles CUDA C++ to PTX and machine code with NVRTC, which needs no GPU and no driver."""
 
 import base64
+import contextlib
 import functools
 import os
 import re
@@ -47,8 +48,18 @@ class Build:
         return _diagnostics(self.log)
 
 
-def build(source: Source, arch: str, names: Sequence[str] = (), *, debug: bool = False) -> Build:
-    """Compile `source` for `arch`, instantiating the templates among `names`."""
+def build(
+    source: Source,
+    arch: str,
+    names: Sequence[str] = (),
+    *,
+    guesses: Sequence[str] = (),
+    debug: bool = False,
+) -> Build:
+    """Compile `source` for `arch`, instantiating the templates among `names`.
+
+    `guesses` are further names. If the compiler rejects one, the build does without them all.
+    """
     if source.hopper_only:  # it compiles on any machine; a launch elsewhere is refused
         arch = "sm_90a"
     if debug:
@@ -58,10 +69,17 @@ def build(source: Source, arch: str, names: Sequence[str] = (), *, debug: bool =
         options = [f"-arch={arch}", "-lineinfo", "--ptxas-options=-v"]
     options.append("-std=c++17")
     headers = [[path.name, text] for path, text in source.headers.items()]
-    key = [_in_memory_headers(source), source.name, source.text, headers, options, list(names)]
+    key = [_in_memory_headers(source), source.name, source.text, headers, options, names, guesses]
+
+    def compile_now() -> dict[str, Any]:
+        if guesses:
+            with contextlib.suppress(CompileError):  # an error in the source comes again below
+                return _compile(source, options, [*names, *guesses])
+        return _compile(source, options, names)
+
     if _may_compile():
         compiler = ".".join(map(str, version()))
-        stored = cache.cached(key, compiler, lambda: _compile(source, options, names))
+        stored = cache.cached(key, compiler, compile_now)
     elif (stored := cache.of_any_version(key)) is None:  # this machine need not even have NVRTC
         what = f"{names[0]} in {source.name}" if names else source.name
         defines = f" with {source.defines}" if source.defines else ""

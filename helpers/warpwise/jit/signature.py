@@ -3,6 +3,12 @@
 import re
 from dataclasses import dataclass
 
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_KERNEL = re.compile(
+    r"(?P<template>\btemplate\s*<[^;{}]*?)?\b__global__\s+"
+    r"(?:void\s+|__launch_bounds__\s*\([^()]*\)\s*)+(?P<name>(?!__)\w+)\s*\("
+)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -17,6 +23,17 @@ class Parameter:
 def probe(kernel: str) -> str:
     """A C++ name whose mangled form spells out the parameters of `kernel`."""
     return f"warpwise_signature::report<decltype(warpwise_signature::codes_of(&{kernel}))>"
+
+
+def probe_without_code(kernel: str) -> str:
+    """The same, for a build whose code must stay as it is."""
+    return probe(kernel).replace("::report<", "::report_without_code<", 1)
+
+
+def likely_kernels(text: str) -> list[str]:
+    """The kernels that are no templates, as far as the text shows without a compiler."""
+    heads = _KERNEL.finditer(_COMMENT.sub(" ", text))
+    return sorted({head["name"] for head in heads if not head["template"]})
 
 
 def parameters(mangled_probe: str) -> list[Parameter]:

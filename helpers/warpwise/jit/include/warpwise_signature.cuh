@@ -79,5 +79,8 @@ template <class... AllParameters>
 __device__ codes<code<AllParameters>...> codes_of(void (*)(AllParameters...));
 template <class CodeList>
 __global__ void report() {}
+// Never defined, so asking for its name adds nothing to the code of a build.
+template <class CodeList>
+__global__ void report_without_code();
 
 }  // namespace warpwise_signature
