@@ -33,10 +33,16 @@ def main() -> None:
         outgoing.write(pickle.dumps(message))
         outgoing.flush()
 
+    import torch
+
+    from warpwise.course.attempts import verifying
     from warpwise.course.catalog import Exercise
     from warpwise.course.check import check
 
-    warm_up()
+    if verifying():  # nobody is reading, and most lessons never need Numba
+        torch.set_num_threads(1)
+    else:
+        warm_up()
     reply("ready")
     while True:
         folder, text, seed = requests.get()
