@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from warpwise import paths
+from warpwise import jit, paths
 from warpwise.course import catalog
 from warpwise.emulator import MODELS
 from warpwise.jit import Source, nvrtc
@@ -14,13 +14,17 @@ FILES = sorted(
     for folder in (paths.KERNELS, paths.EXERCISES, paths.SOLUTIONS)
     for path in folder.rglob("*.cu")
 )
+OWNERS = {path: each for each in catalog.exercises() for path in (each.starter, each.solution)}
 
 
-def templates_of(path):
-    """The instances that a file lists, or that its exercise launches."""
-    listed = re.findall(r"^// Instance: (.+)$", path.read_text(encoding="utf-8"), re.MULTILINE)
-    owners = [each for each in catalog.exercises() if path in (each.starter, each.solution)]
-    return listed + [each.spec.kernel for each in owners]
+def built(source, exercise, arch):
+    """With the instances that the file lists, and the kernel that its exercise launches."""
+    listed = re.findall(r"^// Instance: (.+)$", source.text, re.MULTILINE)
+    if exercise is None or listed:
+        return nvrtc.build(source, arch, listed + ([exercise.spec.kernel] if exercise else []))
+    with jit.as_gpu(arch):  # as the checker compiles it, so the two share a build
+        module = jit.compile(source.text, name=exercise.file_name)
+        return module[exercise.spec.kernel]._compiled(arch).build
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(paths.COURSE)))
@@ -28,9 +32,8 @@ def test_compiles_for_every_architecture(path):
     source = Source.from_file(path, {})
     needs = re.search(r"^// Needs: (sm_\d+)", source.text, re.MULTILINE)
     oldest = MODELS[needs[1] if needs else "sm_75"].capability
-    names = templates_of(path)
     for arch, gpu in MODELS.items():
         if gpu.capability >= oldest:
-            build = nvrtc.build(source, arch, names)
+            build = built(source, OWNERS.get(path), arch)
             assert ".entry" in build.ptx, "list a template's instances as `// Instance: name<...>`"
             assert build.cubin

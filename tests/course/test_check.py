@@ -50,7 +50,8 @@ def test_each_kind_of_answer_can_pass(name):
         ),
     ],
 )
-def test_a_mistake_is_named(old, new, status, words):
+def test_a_mistake_is_named(old, new, status, words, monkeypatch):
+    monkeypatch.setenv("WARPWISE_MAX_STEPS", "20000")  # test_faults.py reaches the default limit
     verdict = judge("double", old, new)
     assert verdict.status == status, verdict
     assert words in str(verdict)

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -66,7 +67,8 @@ def test_folders_zips_and_notebooks_grade_alike(tmp_path, grade, answers_folder)
 
 
 def test_an_accident_costs_one_exercise(tmp_path, grade, monkeypatch):
-    monkeypatch.setenv("WARPWISE_TIMEOUT", "20")
+    # The loop takes all of this. Windows cannot fork, so there each check must also load PyTorch.
+    monkeypatch.setenv("WARPWISE_TIMEOUT", "20" if sys.platform == "win32" else "8")
     accidents = {
         "crash": ("import os\nos._exit(3)", "fault"),
         "exit": ("def increment(n): raise SystemExit", "fault"),

@@ -19,6 +19,9 @@ from warpwise.files import read_source
 each_lesson = pytest.mark.parametrize(
     "lesson", sorted(paths.NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem
 )
+# With no answers there is nothing to check, so the checker's process need not load PyTorch.
+# A lesson that asked it for a verdict would now raise.
+NO_CHECKER = "__import__('importlib').import_module('warpwise.course.worker').shared = lambda: None"
 
 
 def code_cells(notebook):
@@ -61,8 +64,9 @@ def test_a_wheel_holds_every_file_that_a_lesson_lists():
     assert listed <= set(shipped)
 
 
-def run_all(lesson, answers_folder):
+def run_all(lesson, answers_folder, set_up=""):
     notebook = nbformat.read(lesson, as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(set_up))
     NotebookClient(notebook, timeout=600).execute()
     for cell in exercise_cells(notebook):
         assert "not started" in cell.outputs[0].data["text/plain"]
@@ -81,7 +85,7 @@ def test_run_all_reaches_the_end_with_no_answers_and_no_solutions(
 ):
     search_path = [str(student_edition / "helpers"), os.environ.get("PYTHONPATH", "")]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(search_path))
-    printed = run_all(student_edition / "notebooks" / lesson.name, answers_folder)
+    printed = run_all(student_edition / "notebooks" / lesson.name, answers_folder, NO_CHECKER)
     assert "solution, until yours passes" not in printed
 
 

@@ -1,6 +1,7 @@
 // Rejected: wrong values
 // Adds up the tiles' m2 and nothing else.
 
+#define _CG_LIMIT_INCLUDED_DEPENDENCIES  // without libcu++, it compiles ten times as fast
 #include <cooperative_groups.h>
 
 constexpr int TILE = 256;

@@ -1,6 +1,7 @@
 // Rejected: over budget
 // Sends the raw convolution through memory.
 
+#define _CG_LIMIT_INCLUDED_DEPENDENCIES  // without libcu++, it compiles ten times as fast
 #include <cooperative_groups.h>
 
 constexpr int TILE = 256;
