@@ -154,7 +154,9 @@ def test_the_sanitizers_workloads_take_every_tiling():
     assert {(x["DIM"], x["CONSUMERS"]) for x in defines if "DIM" in x} == {
         (tiling.dim, tiling.consumers) for tiling in hopper_attention.TILINGS
     }
-    assert {x["TILE_N"] for x in defines if "TILE_N" in x} == {x.n for x in hopper_matmul.TILINGS}
+    assert {(x["TILE_N"], x["CLUSTER"]) for x in defines if "TILE_N" in x} == {
+        (tiling.n, tiling.cluster) for tiling in hopper_matmul.TILINGS
+    }
 
 
 @pytest.mark.parametrize(
@@ -264,7 +266,7 @@ def forced(path, tiling, plans):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("tiling", hopper_matmul.TILINGS, ids=lambda tiling: str(tiling.n))
+@pytest.mark.parametrize("tiling", hopper_matmul.TILINGS, ids=lambda x: f"{x.n}-{x.cluster}")
 @pytest.mark.parametrize("transposes", list(itertools.product([False, True], repeat=2)), ids=str)
 def test_every_matmul_tiling(only_hopper_kernels, tiling, transposes):
     def operand(batch, rows, columns, transposed, dtype):

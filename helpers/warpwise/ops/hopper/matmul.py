@@ -44,6 +44,7 @@ class Tiling:
 
 TILINGS = (
     Tiling(256, stages=4, cluster=2, speed=1.55),
+    Tiling(256, stages=4, cluster=1, speed=1.51),  # where filling up the clusters would add a wave
     Tiling(128, stages=6, cluster=1, speed=1.3),
     Tiling(64, stages=8, cluster=1, speed=0.85),
 )
