@@ -2,7 +2,7 @@
 //
 // The mean and variance are known beforehand, so no tile has to wait for another: one pass will do
 // for a problem of any size. Shapes and threads are as in first_pass.cu.
-#include "conv/main_loop.cuh"
+#include "conv/convolve.cuh"
 #include "conv/output.cuh"
 
 __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)

@@ -6,7 +6,7 @@
 //
 // x is [images, channels, height, width] and y is [images, out channels, out height, out width].
 // There is one block of THREADS threads for each tile (tile.cuh).
-#include "conv/main_loop.cuh"
+#include "conv/convolve.cuh"
 #include "conv/output.cuh"
 
 __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)

@@ -4,6 +4,7 @@
 
 #include "common/mma.cuh"
 #include "conv/gather.cuh"
+#include "conv/pack.cuh"
 
 #if TENSOR_CORES
 
@@ -16,22 +17,18 @@ __device__ __forceinline__ void mma(float (&sums)[4], const unsigned (&a)[4], un
     mma_m16n8k16<T>(sums, a, b0, b1);
 }
 
-template <typename T>
-__device__ __forceinline__ void round_for_mma(unsigned (&)[4]) {}
-
 #if __CUDA_ARCH__ >= 800
 template <>
 __device__ __forceinline__ void mma<float>(float (&sums)[4], const unsigned (&a)[4], unsigned b0,
                                            unsigned b1) {
     mma_m16n8k8_tf32(sums, a, b0, b1);
 }
-
-template <>
-__device__ __forceinline__ void round_for_mma<float>(unsigned (&fragment)[4]) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) fragment[i] = round_to_tf32(__uint_as_float(fragment[i]));
-}
 #endif
+
+__device__ __forceinline__ void round_fragment(unsigned (&fragment)[4]) {
+#pragma unroll
+    for (unsigned& bits : fragment) bits = __float_as_uint(for_mma(__uint_as_float(bits)));
+}
 
 struct TensorCoreSlice {
     unsigned patches[WARP_PIXELS / 16][4];
@@ -55,10 +52,12 @@ struct TensorCoreSlice {
 
     __device__ __forceinline__ void multiply_into(Sums& sums) {
 #pragma unroll
-        for (int j = 0; j < WARP_CHANNELS / 16; ++j) round_for_mma<Element>(weights[j]);
+        for (int j = 0; j < WARP_CHANNELS / 16; ++j) {
+            if (ROUND_WEIGHTS) round_fragment(weights[j]);
+        }
 #pragma unroll
         for (int i = 0; i < WARP_PIXELS / 16; ++i) {
-            round_for_mma<Element>(patches[i]);
+            if (ROUND_PATCHES) round_fragment(patches[i]);
 #pragma unroll
             for (int j = 0; j < WARP_CHANNELS / 16; ++j) {
                 const auto& b = weights[j];

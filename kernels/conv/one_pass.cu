@@ -9,8 +9,9 @@
 // There is one block of THREADS threads for each tile (tile.cuh).
 #include <cooperative_groups.h>
 
-#include "conv/main_loop.cuh"
+#include "conv/convolve.cuh"
 #include "conv/output.cuh"
+#include "conv/pack.cuh"
 
 __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     one_pass(const Element* x, const Element* weight, const Affine* gamma, const Affine* beta,

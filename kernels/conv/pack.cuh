@@ -3,7 +3,22 @@
 // [outer, group, y, x, channel], with zeros to fill each pixel's last chunk.
 #pragma once
 
+#include "common/mma.cuh"
 #include "conv/tile.cuh"
+
+// A value as the arithmetic should see it. Rounding a float to TF32 takes two instructions: packing
+// spends them once, where the main loop would spend them every time that a warp reads the value.
+template <typename T>
+__device__ __forceinline__ T for_mma(T value) {
+    return value;
+}
+
+#if TENSOR_CORES && __CUDA_ARCH__ >= 800
+template <>
+__device__ __forceinline__ float for_mma(float value) {
+    return __uint_as_float(round_to_tf32(value));
+}
+#endif
 
 // A warp takes 16 pixels and 8 chunks of each. Lanes go along the pixels first, which is how NCHW
 // is read, and then across two chunks, so that what they write fills whole 32-byte sectors.
@@ -28,9 +43,10 @@ __device__ __forceinline__ void pack_piece(const Element* source, const Operand&
     const long long pixel = first_pixel + lane % PACK_PIXELS;
     if (pixel >= pixel_count(operand)) return;
 
-    const long long row = pixel / operand.width;
-    const long long slice = row / operand.height;
-    source += pixel % operand.width * operand.x_stride + row % operand.height * operand.y_stride +
+    // Only the first division needs 64 bits, which take several times as long.
+    const unsigned slice_pixels = operand.height * operand.width;
+    const unsigned slice = pixel / slice_pixels, place = pixel % slice_pixels;
+    source += place % operand.width * operand.x_stride + place / operand.width * operand.y_stride +
               slice % operand.groups * operand.channels * operand.channel_stride +
               slice / operand.groups * operand.outer_stride;
     first_chunk += lane / PACK_PIXELS;
@@ -52,6 +68,8 @@ __device__ __forceinline__ void pack_piece(const Element* source, const Operand&
 #pragma unroll
     for (int i = 0; i < MINE; ++i) {
         const int chunk = first_chunk + i * CHUNKS_ABREAST;
+#pragma unroll
+        for (Element& value : chunks[i].values) value = for_mma(value);
         if (chunk < tap_chunks) packed[pixel * tap_chunks + chunk] = chunks[i];
     }
 }

@@ -14,11 +14,11 @@
 // The operator defines these for each launch.
 #ifndef ELEMENT
 #define ELEMENT __half  // of the input, the weight, the residual and the output
+#define TENSOR_CORES 1  // 0: ordinary multiply-adds in float
 #endif
 #ifndef TILE_PIXELS
-#define AFFINE __half   // of gamma and beta
-#define TENSOR_CORES 1  // 0: ordinary multiply-adds in float
-#define REFLECT 0       // 0: the padding is zeros
+#define AFFINE __half  // of gamma and beta
+#define REFLECT 0      // 0: the padding is zeros
 #define TILE_PIXELS 64
 #define TILE_CHANNELS 64
 #define WARP_PIXELS 32
@@ -27,6 +27,11 @@
 #define MIN_BLOCKS 1     // the compiler leaves registers for this many blocks on a multiprocessor
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define RUN 8            // neighbouring outputs that a thread stores with one instruction
+#endif
+#ifndef POINTWISE
+#define POINTWISE 0      // 1: the main loop is that of pointwise.cuh
+#define ROUND_PATCHES 0  // 1: to TF32, in the main loop, because no packing has done it
+#define ROUND_WEIGHTS 0
 #endif
 
 using Element = ELEMENT;

@@ -80,6 +80,14 @@ def vectors(like, count=3):
     return [torch.randn(len(like)).to(like) for _ in range(count)]
 
 
+def main_loop_counts(report):
+    return sum(
+        counts
+        for line, counts in report.line_counts.items()
+        if line.file not in ("statistics.cuh", "output.cuh")
+    )
+
+
 PATHS = [
     pytest.param("sm_75", HALF, True, id="T4 half"),
     pytest.param("sm_75", BFLOAT, False, id="T4 bfloat16"),
@@ -142,6 +150,59 @@ def test_planes_stored_in_runs_with_float_gamma_and_beta(device):
     check(x, weight, None, gamma, beta, padding=1, residual=torch.randn(2, 5, 6, 10).to(x))
 
 
+def pointwise_plans():
+    return [each.tiling.pointwise for each in operators._plans.values()]
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups"), [((2, 72, 6, 10), 1), ((2, 12, 5, 7), 3), ((1, 168, 5, 7), 1)]
+)
+def test_a_1x1_filter_reads_float_planes_as_they_lie(device, shape, groups):
+    x, weight = operands(device, shape, 24, 1, FLOAT, False, groups)
+    with jit.as_gpu("sm_80"):
+        check(x, weight, *vectors(weight), groups=groups)
+    assert pointwise_plans() == [True]
+
+
+@pytest.mark.parametrize(
+    ("channels", "options"), [(6, {}), (8, {"padding": 1}), (8, {"stride": 2, "padding": 2})]
+)
+def test_other_1x1_float_layers_are_packed(device, channels, options):
+    x, weight = operands(device, (1, channels, 5, 5), 24, 1, FLOAT, channels_last=False)
+    with jit.as_gpu("sm_80"):
+        check(x, weight, **options)
+    assert pointwise_plans() == [False]
+
+
+def test_an_infinity_in_a_plane_reaches_only_its_own_pixel(device):
+    x, weight = operands(device, (2, 12, 5, 7), 8, 1, FLOAT, channels_last=False)
+    x[0, -1, -1, -1] = x[1, 0, 0, 0] = x[1, 5, 2, -1] = torch.inf
+    mean, variance = torch.zeros(8).to(x), torch.ones(8).to(x)
+    with jit.as_gpu("sm_80"):
+        y = conv_batch_norm(x, weight, None, mean, variance, relu=False)
+    assert pointwise_plans() == [True]
+    assert torch.equal(~y.isfinite(), x.isinf().any(1, keepdim=True).expand_as(y))
+
+
+@pytest.mark.parametrize("side", [(6, 10), (7, 9)])
+def test_planes_are_read_without_faults(side):
+    x, weight = operands("cpu", (1, 44, *side), 24, 1, FLOAT, channels_last=False)
+    with jit.as_gpu("sm_80"):
+        report = jit.trace(conv_instance_norm, x, weight)
+    assert not report.faults
+    assert main_loop_counts(report).store_sectors == 0  # nothing was packed
+
+
+def test_tf32_is_rounded_alike_however_the_operands_are_read(device):
+    x, weight = operands(device, (1, 8, 6, 10), 24, 1, FLOAT, channels_last=False)
+    with jit.as_gpu("sm_80"):
+        from_planes = check(x, weight)
+        in_place = check(x.contiguous(memory_format=torch.channels_last), weight)
+        packed = check(one_element_in(x), one_element_in(weight))
+    for other in (in_place, packed):  # cutting bits off on one path would differ by 1e-3
+        assert (other - from_planes).abs().max() < 1e-5
+
+
 def one_element_in(tensor):
     storage = tensor.new_empty(tensor.numel() + 1)
     return storage[1:].as_strided(tensor.shape, tensor.stride(), 1).copy_(tensor)
@@ -181,11 +242,13 @@ def tiles_name(tiles):
     return f"{tiles.pixels}x{tiles.channels} in warps of {tiles.warp_pixels}x{tiles.warp_channels}"
 
 
-def check_tiling(monkeypatch, device, tiles, dtype, channels_last):
+def check_tiling(monkeypatch, device, tiles, dtype, channels_last, size=3):
     """A little more than one tile, both ways."""
     monkeypatch.setattr(tiling, "_TILINGS", [tiles])
     shape = 1, 16, 8, tiles.pixels // 8 + 1
-    check(*operands(device, shape, tiles.channels + 8, 3, dtype, channels_last), padding=1)
+    check(
+        *operands(device, shape, tiles.channels + 8, size, dtype, channels_last), padding=size // 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -198,13 +261,16 @@ def test_large_tiles_in_the_emulator(monkeypatch, arch, index, channels_last):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("dtype", "channels_last"), [(HALF, True), (FLOAT, False)])
+@pytest.mark.parametrize(
+    ("dtype", "channels_last", "size"),
+    [(HALF, True, 3), (FLOAT, False, 1), (FLOAT, False, 3)],
+)
 @pytest.mark.parametrize("tiles", tiling._TILINGS, ids=tiles_name)
-def test_every_tiling(monkeypatch, tiles, dtype, channels_last):
+def test_every_tiling(monkeypatch, tiles, dtype, channels_last, size):
     gpu = jit.gpu_of("cuda")
     if not tiling._fit(tiles, gpu, tiling.uses_tensor_cores(dtype, gpu, tf32_allowed=True)):
         pytest.skip(f"the {gpu.name} has no room for these tiles")
-    check_tiling(monkeypatch, "cuda", tiles, dtype, channels_last)
+    check_tiling(monkeypatch, "cuda", tiles, dtype, channels_last, size)
 
 
 def layer_of(shape, out_channels, dtype):
@@ -249,11 +315,7 @@ def test_the_main_loop_uses_tensor_cores_without_bank_conflicts(arch):
         report = jit.trace(conv_instance_norm, x, weight, padding=1, faults=False)
     depth = 8 if arch == "sm_75" else 16
     assert report.counts.mma_instructions == (64 // 16) * (32 // 8) * (9 * 64 // depth)
-    in_loop = sum(
-        counts
-        for line, counts in report.line_counts.items()
-        if line.file not in ("statistics.cuh", "output.cuh")
-    )
+    in_loop = main_loop_counts(report)
     assert in_loop.shared_load_requests > 0
     assert in_loop.load_bank_conflicts == in_loop.store_bank_conflicts == 0
 

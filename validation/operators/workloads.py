@@ -44,6 +44,10 @@ def _conv(
     return ww.ops.conv_instance_norm(x, weight, padding=1, residual=residual)
 
 
+def _pointwise(make: Make, *shape: int) -> Tensor:
+    return ww.ops.conv_instance_norm(make(*shape), make(24, shape[1], 1, 1))
+
+
 def _batch_norm(make: Make) -> Tensor:
     x, weight = make(2, 5, 17, 23, dtype=HALF), make(19, 5, 3, 3, dtype=HALF)
     statistics = make(19), make(19).abs()
@@ -125,6 +129,7 @@ CALLS: dict[str, Callable[[Make], Tensor]] = {
     "conv_small": lambda make: _conv(make, 2, 3, 17, 23),
     "conv_small_half": lambda make: _conv(make, 1, 16, 17, 23, dtype=HALF, last=True),
     "conv_large_half": lambda make: _conv(make, 1, 8, 331, 333, dtype=HALF, last=True),
+    "conv_pointwise": lambda make: _pointwise(make, 2, 164, 17, 23),
     "conv_batch_norm": _batch_norm,
     "attention_float": lambda make: _attention(make, torch.float32, masked=True),
     "attention_half": lambda make: _attention(make, HALF, masked=False),
@@ -164,6 +169,7 @@ HOPPER_CALLS: dict[str, Callable[[Make], Tensor]] = {
     "matmul_small_ragged": lambda make: _hopper_matmul(make, 133, 151, 601),
     "matmul_two_tiles_each": lambda make: _hopper_matmul(make, 17_001, 40, 77),
     "matmul_medium": lambda make: _hopper_matmul(make, 1101, 1000, 77, transposed=True),
+    "matmul_odd_tiles_down": lambda make: _hopper_matmul(make, 1401, 3001, 301),
     "matmul_cluster": lambda make: _hopper_matmul(make, 1601, 1400, 301),
 }
 # Each call runs with this GPU's portable paths and code, and with a T4's.

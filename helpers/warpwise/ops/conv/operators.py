@@ -64,10 +64,11 @@ def conv_instance_norm(
     leaves the registers. Otherwise it is stored in x's dtype, as PyTorch stores it, and a second
     pass normalises it. x and the weight are read in place if they are channels_last, with a
     multiple of 16 bytes of channels in each group. If not, each call first copies them into that
-    layout. A residual that is not laid out like the output is copied too. Small layers share one
-    scratch buffer of at most 8 MiB for each stream, which stays allocated. A large channels_last
-    image of very few channels under a large filter, such as RGB under 9×9, has a kernel of its own
-    in half precision, which needs no copies.
+    layout; only a 1×1 filter in TF32 with a stride of 1 can read contiguous planes as they lie.
+    A residual that is not laid out like the output is copied too. Small layers share one scratch
+    buffer of at most 8 MiB for each stream, which stays allocated. A large channels_last image of
+    very few channels under a large filter, such as RGB under 9×9, has a kernel of its own in half
+    precision, which needs no copies.
 
     Limits: a plane needs two pixels or more. One image may take up to 32 GiB, and one filter
     128 MiB. Groups of few channels (depthwise convolutions) are correct but slow, because each

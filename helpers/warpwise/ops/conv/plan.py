@@ -34,7 +34,9 @@ class Plan:
         self.device_index = x.get_device()
         self.gpu = jit.gpu_of(x.device)
         self.tensor_cores = tiling.uses_tensor_cores(layer.dtype, self.gpu, tf32_allowed)
-        self.tiling = tiling.choose(layer, self.gpu, self.tensor_cores, statistics)
+        self.tf32 = self.tensor_cores and layer.dtype == torch.float32
+        pointwise = self.tf32 and problem.is_pointwise(layer, x, weight)
+        self.tiling = tiling.choose(layer, self.gpu, self.tensor_cores, statistics, pointwise)
         self.blocks = self.tiling.blocks(layer)
         self.problem, self.scratch_bytes = problem.lay_out(
             layer, self.tiling, x, weight, statistics
@@ -47,10 +49,11 @@ class Plan:
         self.packing_warps = problem.packing_warps(self.problem)
         self.pack: jit.Launch | None = None
         if self.packing_warps:
-            kernel = jit.course_kernel("conv/pack.cu", "pack", ELEMENT=CUDA_TYPES[layer.dtype])
+            types = {"ELEMENT": CUDA_TYPES[layer.dtype], "TENSOR_CORES": int(self.tensor_cores)}
+            kernel = jit.course_kernel("conv/pack.cu", "pack", **types)
             self.pack = kernel[-(-self.packing_warps // _HELPER_WARPS), 32 * _HELPER_WARPS]
 
-    def kernel(self, file: str, name: str, tiles: Tiling) -> jit.Kernel:
+    def kernel(self, file: str, name: str, tiles: Tiling, **defines: int) -> jit.Kernel:
         """The kernel, compiled for this layer's types and these tiles (kernels/conv/tile.cuh)."""
         layer = self.layer
         return jit.course_kernel(
@@ -69,6 +72,18 @@ class Plan:
             CHANNELS_LAST=int(layer.channels_last),
             RUN=tiles.longest_run(layer),
             UPSAMPLE=layer.upsample,
+            **defines,
+        )
+
+    def convolving_kernel(self, file: str, name: str) -> jit.Kernel:
+        """One with the main loop, which must also know how the operands reach it."""
+        return self.kernel(
+            file,
+            name,
+            self.tiling,
+            POINTWISE=int(self.tiling.pointwise),
+            ROUND_PATCHES=int(self.tf32 and self.problem.input.packed_at == problem.NOWHERE),
+            ROUND_WEIGHTS=int(self.tf32 and self.problem.weight.packed_at == problem.NOWHERE),
         )
 
     def new_output(self, x: Tensor) -> Tensor:
@@ -104,7 +119,7 @@ class InstanceNormPlan(Plan):
         needed = -(-self.blocks // self.gpu.multiprocessors)
         if needed > self.tiling.min_blocks:
             return False
-        kernel = self.kernel("one_pass.cu", "one_pass", self.tiling)
+        kernel = self.convolving_kernel("one_pass.cu", "one_pass")
         if needed > kernel.resident_blocks(self.device_index, threads, shared_bytes):
             return False
         self.one_pass = kernel.cooperative[self.blocks, threads, shared_bytes]
@@ -115,7 +130,7 @@ class InstanceNormPlan(Plan):
 
     def _plan_two_passes(self) -> None:
         tiles, finer = self.tiling, self.tiling.for_second_pass()
-        first = self.kernel("first_pass.cu", "first_pass", tiles)
+        first = self.convolving_kernel("first_pass.cu", "first_pass")
         self.first_pass = first[self.blocks, tiles.threads, tiles.shared_bytes]
         second = self.kernel("second_pass.cu", "second_pass", finer)
         self.second_pass = second[self.blocks, finer.threads]
@@ -172,7 +187,7 @@ class BatchNormPlan(Plan):
         self.in_pytorch = partial(in_pytorch.conv_batch_norm, layer)
         self.problem_bytes = bytes(self.problem)
         if self.blocks:
-            kernel = self.kernel("batch_norm.cu", "conv_batch_norm", self.tiling)
+            kernel = self.convolving_kernel("batch_norm.cu", "conv_batch_norm")
             self.launch = kernel[self.blocks, self.tiling.threads, self.tiling.shared_bytes]
 
     def run(

@@ -11,6 +11,7 @@ from warpwise.ops.conv.tiling import Tiling
 
 NOWHERE = -1
 STATISTICS_BYTES = 8  # a float2
+_CHANNELS_AHEAD = 256  # more than the stages of pointwise.cuh count past the last channel
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -63,7 +64,7 @@ def lay_out(
         merged_at = scratch.reserve(planes * STATISTICS_BYTES)
 
     input_at = weight_at = NOWHERE
-    steps = _steps_in_place(x, layer)
+    steps = _steps_of_planes(layer) if tiling.pointwise else _steps_in_place(x, layer)
     if steps is None:
         row = layer.size[1] * layer.tap_chunks
         group = layer.size[0] * row
@@ -102,12 +103,28 @@ def packing_warps(problem: Problem) -> int:
     )
 
 
+def is_pointwise(layer: Layer, x: Tensor, weight: Tensor) -> bool:
+    """Whether kernels/conv/pointwise.cuh can compute this TF32 layer."""
+    return (
+        (layer.filter_size, layer.out_size) == ((1, 1), layer.size)
+        and (layer.stride, layer.upsample) == ((1, 1), 1)
+        and all(each.is_contiguous() and _has_whole_chunks(each, layer) for each in (x, weight))
+        and not layer.channels_last
+        and (layer.in_channels + _CHANNELS_AHEAD) * layer.out_pixels <= INDEX_LIMIT
+    )
+
+
 def _has_whole_chunks(tensor: Tensor, layer: Layer) -> bool:
     return layer.in_channels % layer.chunk_values == 0 and tensor.data_ptr() % 16 == 0
 
 
 def _is_packed(weight: Tensor, layer: Layer) -> bool:
     return _has_whole_chunks(weight, layer) and weight.permute(0, 2, 3, 1).is_contiguous()
+
+
+def _steps_of_planes(layer: Layer) -> tuple[int, int, int, int]:
+    group = layer.in_channels * layer.out_pixels // layer.chunk_values
+    return layer.groups * group, group, 0, 0
 
 
 def _steps_in_place(x: Tensor, layer: Layer) -> tuple[int, int, int, int] | None:

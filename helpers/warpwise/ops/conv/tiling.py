@@ -19,6 +19,7 @@ class Tiling:
     warp_channels: int
     stages: int
     min_blocks: int  # per multiprocessor: the compiler must leave registers for so many
+    pointwise: bool = False  # the main loop is that of kernels/conv/pointwise.cuh
 
     @property
     def threads(self) -> int:
@@ -26,6 +27,8 @@ class Tiling:
 
     @property
     def stage_bytes(self) -> int:
+        if self.pointwise:  # a PlaneStage
+            return 4 * 32 * (self.pixels + 8) + 16 * self.channels * (ROW_CHUNKS + 1)
         rows_at_once = self.threads // ROW_CHUNKS
         return (self.pixels + -(-self.channels // rows_at_once) * rows_at_once) * ROW_CHUNKS * 16
 
@@ -63,7 +66,7 @@ class Tiling:
         """The same tile among more warps: that pass only moves bytes, so has nothing to reuse."""
         pixels = min(self.warp_pixels, 32) if self.pixels % 32 == 0 else self.warp_pixels
         channels = min(self.warp_channels, 32) if self.channels % 32 == 0 else self.warp_channels
-        return replace(self, warp_pixels=pixels, warp_channels=channels)
+        return replace(self, warp_pixels=pixels, warp_channels=channels, pointwise=False)
 
     def has_few_tiles(self, layer: Layer) -> bool:
         """Whether each block can merge its planes' tiles sooner than wait for another barrier."""
@@ -104,6 +107,9 @@ _SECOND_PASS = 350_000  # its launches
 _FEW_WARPS = 1.35  # with under 8 warps, a multiprocessor has nothing to do while they wait
 _ALONE = 1.1  # blocks that run one at a time cannot hide each other's start and finish
 
+# Each channel tile reads the input again. Beyond so many, packing it once pays for itself.
+_POINTWISE_CHANNEL_TILES = 4
+
 
 def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
     if dtype == torch.float16:
@@ -111,7 +117,9 @@ def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
     return gpu.capability >= 80 and (dtype == torch.bfloat16 or tf32_allowed)
 
 
-def choose(layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: bool) -> Tiling:
+def choose(
+    layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: bool, pointwise: bool = False
+) -> Tiling:
     """Large tiles reuse more of what they load; small ones keep more multiprocessors busy."""
 
     def cost(tiling: Tiling) -> float:
@@ -129,7 +137,11 @@ def choose(layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: boo
         return rounds * block + _SECOND_PASS * second_pass
 
     fitted = (_fit(each, gpu, tensor_cores) for each in _TILINGS)
-    return min((each for each in fitted if each is not None), key=cost)
+    best = min((each for each in fitted if each is not None), key=cost)
+    _, channel_tiles = best.tiles_in_group(layer)
+    if pointwise and channel_tiles <= _POINTWISE_CHANNEL_TILES:
+        return _fit(replace(best, pointwise=True), gpu, tensor_cores) or best
+    return best
 
 
 def _fit(tiling: Tiling, gpu: Gpu, tensor_cores: bool) -> Tiling | None:
