@@ -63,7 +63,8 @@ def test_upsampling_large_images(shape, out_channels):
 
 def test_opcheck(device):
     x, weight = (each.requires_grad_() for each in operands(device))
-    options = [1, 1], [1, 1], [1, 1], 1, "reflect", True, 1e-5, 2
+    # opcheck wants gradients to repeat. On a GPU, PyTorch sums a reflection's with atomics.
+    options = [1, 1], [1, 1], [1, 1], 1, "zeros", True, 1e-5, 2
     arguments = x, weight, None, None, None, None, *options
     torch.library.opcheck(torch.ops.warpwise.conv_instance_norm.default, arguments)
 
