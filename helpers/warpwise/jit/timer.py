@@ -6,6 +6,7 @@ that a kernel reads from memory, as it would in a real model.
 
 import contextlib
 import contextvars
+import functools
 import itertools
 import math
 import statistics
@@ -51,6 +52,20 @@ def _clock() -> Iterator[None]:
 @_clock()
 def graph_time(function: Callable[..., Any], *arguments: Any) -> Timing:
     """The gpu clock: replay a CUDA graph of the calls, so the host plays no part."""
+    _spend_first_graph(torch.cuda.current_device())
+    return _replay_time(function, arguments)
+
+
+@functools.cache
+def _spend_first_graph(device: int) -> None:
+    """On an H100, each kernel of a process's first graph takes 0.35 µs less than in any later one.
+
+    That would favour whichever function is timed first.
+    """
+    _replay_time(torch.neg, [torch.zeros(128, device=device)])
+
+
+def _replay_time(function: Callable[..., Any], arguments: Sequence[Any]) -> Timing:
     argument_sets = _copies(arguments)
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
