@@ -1,6 +1,7 @@
 import importlib
 import pkgutil
 
+import ipywidgets
 import pytest
 
 from warpwise.course import playgrounds
@@ -19,13 +20,16 @@ def test_the_sliders_extremes(device, monkeypatch, topic, end):
 
 
 def test_it_runs_at_once_and_again_when_a_slider_moves(monkeypatch):
-    shown = []
+    shown, stored = [], []
     monkeypatch.setattr(playgrounds, "display", shown.append)
+    monkeypatch.setattr(ipywidgets.Output, "append_display_data", lambda _, x: stored.append(x))
     monkeypatch.setattr(fusion, "sliders", lambda: {"size": [1, 2, 3]})
     monkeypatch.setattr(fusion, "run", lambda size: size)
     playgrounds.playground("fusion")
-    shown[0].children[0].value = 3
-    assert shown[1:] == [2, 3]
+    (widget,) = shown  # a first result that the widget had to capture could hang nbclient
+    assert stored == [2]
+    widget.children[0].value = 3
+    assert shown[1:] == [3]
 
 
 def test_an_unknown_topic_lists_the_known_ones():

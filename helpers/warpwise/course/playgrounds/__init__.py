@@ -35,12 +35,11 @@ def playground(topic: str) -> None:
     def run() -> Any:
         return module.run(**{name: slider.value for name, slider in sliders.items()})
 
-    # The first run is outside the widget, which would swallow an error instead of failing the cell.
-    first = run()
+    # The first run is not under `with output`. That would swallow an error instead of failing the
+    # cell, and nbclient can miss the end of a cell that it captured output from, and wait forever.
     output = ipywidgets.Output()
+    output.append_display_data(run())
     display(ipywidgets.VBox([*sliders.values(), output]))
-    with output:
-        display(first)
 
     def refresh(change: Any) -> None:
         with output:
