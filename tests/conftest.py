@@ -2,6 +2,8 @@ import pytest
 import torch
 
 torch.set_num_threads(1)  # the test processes already fill the cores
+# An earlier test's CUDA graph would ruin a capture, were the collector to free it during one.
+torch.compiler.config.force_cudagraph_gc = True
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
