@@ -1,11 +1,14 @@
 """The course's real exercises: starters fail, solutions pass, known mistakes are named."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from warpwise import jit
+from warpwise.cli import main
 from warpwise.course import catalog
 from warpwise.course.check import check
 from warpwise.course.verdict import Status
@@ -67,3 +70,31 @@ def test_a_wrong_answer_is_rejected_for_its_stated_reason(path, monkeypatch):
     verdict = check(exercise, text, SEED)
     assert verdict.status == status != Status.PASSED, verdict
     assert words.lower() in str(verdict).lower()
+
+
+@pytest.mark.parametrize("name", ["per_query", "tiles", "skip_tiles", "mma"])
+@pytest.mark.parametrize(("length", "window"), [(9, 0), (9, 3), (9, 8), (9, 20)])
+def test_attention_counts_the_flops_of_the_visible_pairs(name, length, window):
+    spec = catalog.find(f"attention_{name}").spec
+    q = spec.arguments(heads=2, length=length, window=window)["q"]
+    visible = torch.ones(length, length).tril(window).triu(-window).sum()
+    assert spec.flops(q, length, window) == 4 * q[:, 0].numel() * visible
+
+
+@pytest.mark.gpu
+def test_the_hopper_exercises_are_graded_on_a_hopper_gpu(tmp_path):
+    if not jit.has_gpu_for("sm_90a"):
+        pytest.skip("needs a Hopper GPU")
+    names = "wgmma_tile", "tma_tiles", "chained_products"
+    for name in names:
+        wrong = min((WRONG_ANSWERS / name).glob("*.cu"))
+        for student, answer in {"right": catalog.find(name).solution, "wrong": wrong}.items():
+            (tmp_path / "class" / student).mkdir(parents=True, exist_ok=True)
+            shutil.copy(answer, tmp_path / "class" / student / f"{name}.cu")
+    week = tmp_path / "week.toml"
+    week.write_text("[exercises]\n" + "".join(f"{name} = 1\n" for name in names))
+    options = "--out", tmp_path / "out", "--assignment", week, "--gpu"
+    assert main([str(each) for each in ("grade", tmp_path / "class", *options)]) == 0
+    rows = (tmp_path / "out/gradebook.csv").read_text().splitlines()
+    assert rows[1:] == ["right,3,1,1,1", "wrong,0,0,0,0"]
+    assert "RE-RUN" not in (tmp_path / "out/warnings.txt").read_text()
