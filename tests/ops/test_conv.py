@@ -449,6 +449,15 @@ def test_large_layers_repeat_exactly(arch, dtype, channels_last, shape, out_chan
 
 
 @pytest.mark.gpu
+def test_a_launch_by_address_cannot_slip_past_a_trace():
+    x, weight = operands("cuda", (1, 8, 6, 6), 8)
+    check(x, weight)
+    assert all(each.is_brief for each in operators._plans.values())
+    with pytest.raises(ValueError, match="inside a trace"):
+        jit.trace(lambda: conv_instance_norm(x, weight))
+
+
+@pytest.mark.gpu
 def test_streams_do_not_share_scratch():
     layers = [operands("cuda", (1, 64, 32, 32), 64, channels_last=False) for _ in range(2)]
     expected = [check(*layer) for layer in layers]

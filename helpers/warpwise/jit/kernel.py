@@ -16,7 +16,7 @@ from warpwise.jit import config as configs
 from warpwise.jit import emulation, nvrtc, ptx, signature
 from warpwise.jit.arguments import CPU, TensorMap, converter, tensor_in
 from warpwise.jit.config import Config
-from warpwise.jit.launch import Launchable, Launcher
+from warpwise.jit.launch import Given, Launchable, Launcher
 from warpwise.jit.nvrtc import Build, CompileError
 from warpwise.jit.ptx import Resources
 from warpwise.jit.rehearsal import Rehearsal
@@ -188,7 +188,7 @@ class Kernel(Launchable):
             self._by_arch[arch] = _Compiled(self.source, self.name, arch, self._module)
         return self._by_arch[arch]
 
-    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher:
+    def _for_gpu(self, config: Config, device: int, given: Given) -> Launcher:
         gpu = gpu_of(device)
         key = device, gpu.capability
         if key not in self._loaded:
@@ -196,7 +196,9 @@ class Kernel(Launchable):
         compiled, function = self._loaded[key]
         configs.check_fits(config, self.name, compiled.resources, compiled.max_threads, gpu)
         launch = function.configure(config)
-        convert = compiled.convert if checked else compiled.convert_unchecked
+        if given == "addresses":
+            return launch
+        convert = compiled.convert if given == "anything" else compiled.convert_unchecked
         return lambda arguments: launch(convert(arguments, device))
 
     def _load(self, gpu: Gpu, device: int) -> "tuple[_Compiled, Function]":

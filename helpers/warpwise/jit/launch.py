@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor
 
@@ -14,7 +14,9 @@ from warpwise.jit.config import Config
 from warpwise.jit.rehearsal import Rehearsal
 from warpwise.jit.target import default_device, device_index, stand_in
 
-Launcher = Callable[[Sequence[Any]], None]  # checks the arguments, then launches
+Launcher = Callable[[Sequence[Any]], None]
+# What a launcher is given: arguments to check, arguments known to be right, or plain addresses.
+Given = Literal["anything", "tensors", "addresses"]
 
 
 class Launchable(abc.ABC):
@@ -35,7 +37,7 @@ class Launchable(abc.ABC):
         return _Cooperative(self)
 
     @abc.abstractmethod
-    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher: ...
+    def _for_gpu(self, config: Config, device: int, given: Given) -> Launcher: ...
 
     @abc.abstractmethod
     def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call: ...
@@ -60,7 +62,7 @@ class Launch:
     def __init__(self, kernel: Launchable, config: Config) -> None:
         self.kernel = kernel
         self.config = config
-        self._launchers: dict[tuple[int, Gpu | None, bool], Launcher] = {}
+        self._launchers: dict[tuple[int, Gpu | None, Given], Launcher] = {}
 
     def __call__(self, *arguments: Any) -> None:
         """Run where the tensors are: on their GPU, or in the emulator."""
@@ -68,7 +70,7 @@ class Launch:
         if device is None:
             device = CPU if emulation.tracing() else device_index(default_device())
         if device != CPU:
-            self._launcher(device, True)(arguments)
+            self._launcher(device, "anything")(arguments)
         elif rehearsal.current is not None:
             self.kernel._rehearse(self.config, arguments, rehearsal.current)
         else:
@@ -82,22 +84,29 @@ class Launch:
         """
         tensor = first.tensor if isinstance(first, TensorMap) else first
         if tensor.is_cuda:
-            self._launcher(tensor.get_device(), False)((first, *others))
+            self._launcher(tensor.get_device(), "tensors")((first, *others))
         else:
             self(
                 *(Strided(each) if isinstance(each, Tensor) else each for each in (first, *others))
             )
 
-    def _launcher(self, device: int, checked: bool) -> Launcher:
+    def _by_address(self, device: int) -> Launcher:
+        """The shortest way to a GPU, for a .cu kernel so brief that even `unchecked` shows.
+
+        The caller keeps the launcher, and gives it each pointer as an integer.
+        """
+        return self._launcher(device, "addresses")
+
+    def _launcher(self, device: int, given: Given) -> Launcher:
         if emulation.tracing():
             raise ValueError(
                 f"{self.kernel.name} got a CUDA tensor inside a trace. A trace copies only its own "
                 "arguments to the CPU: pass the tensor as one of them."
             )
-        key = device, stand_in(), checked
+        key = device, stand_in(), given
         launcher = self._launchers.get(key)
         if launcher is None:
-            launcher = self._launchers[key] = self.kernel._for_gpu(self.config, device, checked)
+            launcher = self._launchers[key] = self.kernel._for_gpu(self.config, device, given)
         return launcher
 
     def trace(self, *arguments: Any, faults: bool = True, record: bool = False) -> emulation.Trace:

@@ -14,7 +14,7 @@ from torch import Tensor
 from warpwise.jit import emulation, ptx
 from warpwise.jit.arguments import CPU, check_device
 from warpwise.jit.config import MAX_THREADS, Config
-from warpwise.jit.launch import Launchable, Launcher
+from warpwise.jit.launch import Given, Launchable, Launcher
 from warpwise.jit.rehearsal import Rehearsal
 from warpwise.jit.target import gpu_of
 
@@ -68,7 +68,7 @@ class NumbaKernel(Launchable):
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{self.name}: parameter '{name}' {error}") from None
 
-    def _for_gpu(self, config: Config, device: int, checked: bool) -> Launcher:
+    def _for_gpu(self, config: Config, device: int, given: Given) -> Launcher:
         def launch(arguments: Sequence[Any]) -> None:
             self._check(arguments, device)
             _numba().launch(self._kernel, config, arguments, device)

@@ -3,13 +3,15 @@
 The launches are unchecked, because a plan is only given tensors like those it was checked for.
 """
 
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-defined]
 
 from warpwise import jit
+from warpwise.jit.emulation import tracing
+from warpwise.jit.launch import Launcher
 from warpwise.ops.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
@@ -111,7 +113,7 @@ class InstanceNormPlan(Plan):
             self._plan_two_passes()
         self.problem_bytes = bytes(self.problem)
         single_launch = self.one_pass is not None and self.pack is None
-        self.keeps_scratch = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
+        self.is_brief = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
 
     def _plan_one_pass(self) -> bool:
         """Succeeds if every tile can be on the GPU at the same time."""
@@ -153,8 +155,22 @@ class InstanceNormPlan(Plan):
         gamma = None if gamma is None else gamma.contiguous()
         beta = None if beta is None else beta.contiguous()
         residual = None if residual is None else self.like_output(residual)
-        scratch = self._kept_scratch(x) if self.keeps_scratch else self.new_scratch(x)
         described = self.problem_bytes
+        if self.is_brief and not tracing():  # the GPU would spend most of this call waiting for us
+            scratch = self._kept_scratch(x)
+            arguments = (
+                x.data_ptr(),
+                weight.data_ptr(),
+                0 if gamma is None else gamma.data_ptr(),
+                0 if beta is None else beta.data_ptr(),
+                0 if residual is None else residual.data_ptr(),
+                y.data_ptr(),
+                scratch.data_ptr(),
+                described,
+            )
+            self._one_pass_by_address(arguments)
+            return y
+        scratch = self.new_scratch(x)
         if self.pack:
             self.pack.unchecked(x, weight, scratch, described)
         if self.one_pass:
@@ -164,6 +180,11 @@ class InstanceNormPlan(Plan):
         self.merge.unchecked(scratch, described)
         self.second_pass.unchecked(y, gamma, beta, residual, scratch, described)
         return y
+
+    @cached_property
+    def _one_pass_by_address(self) -> Launcher:
+        assert self.one_pass
+        return self.one_pass._by_address(self.device_index)
 
     def _kept_scratch(self, x: Tensor) -> Tensor:
         """Spares a small layer an allocation, which takes about half as long as its kernel.
