@@ -78,7 +78,7 @@ def test_attention_counts_the_flops_of_the_visible_pairs(name, length, window):
     spec = catalog.find(f"attention_{name}").spec
     q = spec.arguments(heads=2, length=length, window=window)["q"]
     visible = torch.ones(length, length).tril(window).triu(-window).sum()
-    assert spec.flops(q, length, window) == 4 * q[:, 0].numel() * visible
+    assert spec.flops(q, window) == 4 * q[:, 0].numel() * visible
 
 
 @pytest.mark.gpu

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
+from warpwise.measure.flops import attention_flops
 
 DIM = 16
 
@@ -28,12 +29,6 @@ def launch(
     kernel[(math.ceil(length / 16), len(q)), 32](q, k, v, out, length, window)
 
 
-def flops(q: Tensor, length: int, window: int) -> int:
-    reach = min(window, length - 1)
-    pairs = length * (2 * reach + 1) - reach * (reach + 1)  # the band, less its two cut corners
-    return 4 * DIM * len(q) * pairs
-
-
 spec = KernelSpec(
     title="Attention on tensor cores",
     kernel=f"attend<{DIM}>",
@@ -50,7 +45,7 @@ spec = KernelSpec(
         {"heads": 16, "length": 2048, "window": 64},
     ],
     tolerance=lambda window: Tolerance(terms=DIM + 2 * window, through=torch.float16),
-    flops=flops,
+    flops=lambda q, window: attention_flops(q.shape, window),
     budgets=[
         Budget(
             "steps_per_thread",

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from warpwise.course.spec import KernelSpec, Output, Tolerance
+from warpwise.measure.flops import attention_flops
 
 DIM = 16
 
@@ -30,12 +31,6 @@ def launch(
     kernel[(math.ceil(length / 64), len(q)), 64](q, k, v, out, length, window)
 
 
-def flops(q: Tensor, length: int, window: int) -> int:
-    reach = min(window, length - 1)
-    pairs = length * (2 * reach + 1) - reach * (reach + 1)  # the band, less its two cut corners
-    return 4 * DIM * len(q) * pairs
-
-
 spec = KernelSpec(
     title="Attention with one thread per query",
     kernel=f"attend<{DIM}>",
@@ -52,7 +47,7 @@ spec = KernelSpec(
         {"heads": 16, "length": 2048, "window": 64},
     ],
     tolerance=lambda k, window: Tolerance(terms=DIM + 2 * window, condition=k.abs().max().item()),
-    flops=flops,
+    flops=lambda q, window: attention_flops(q.shape, window),
     hints=[
         "Loop j from max(i - window, 0) to min(i + window, length - 1), both included. Element d "
         "of key j is k[head + j * DIM + d].",

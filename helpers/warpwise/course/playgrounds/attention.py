@@ -6,6 +6,7 @@ from torch import Tensor
 
 from warpwise import jit, show
 from warpwise.course import lesson
+from warpwise.measure.flops import attention_flops
 from warpwise.ops import window_attention
 
 
@@ -32,6 +33,6 @@ def run(length: int, window: int, heads: int, head_size: int) -> show.Html | sho
     # Only the last head is checked: the float64 reference stores all of its scores.
     expected = sdpa(*(tensor[:, -1:].double() for tensor in (q, k, v)))
     lesson.assert_close(ours(q, k, v)[:, -1:], expected, terms=length, through=torch.float16)
-    flops = 4 * head_size * heads * int(visible.sum())
+    flops = attention_flops(q.shape, window)
     candidates = {"PyTorch SDPA": sdpa, "ww.ops.window_attention": ours}
     return lesson.compare(candidates, q, k, v, bytes_moved=4 * q.nbytes, flops=flops)

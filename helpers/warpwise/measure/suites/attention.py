@@ -10,6 +10,7 @@ from torch import Tensor
 
 from warpwise import ops
 from warpwise.measure.cases import BF16, FP16, FP32, Operator, cases
+from warpwise.measure.flops import attention_flops
 from warpwise.measure.problems import (
     OURS,
     Problem,
@@ -69,7 +70,6 @@ def attention(
             raise Unsuitable("it has no float32 kernel")
         return functools.partial(_flash, window=window, causal=causal)
 
-    pairs = length * (window + 1 + after) - (window * (window + 1) + after * (after + 1)) // 2
     return Problem(
         tuple(random_input(batch, heads, length, dim, dtype=dtype) for _ in range(3)),
         in_bands,
@@ -81,7 +81,7 @@ def attention(
             "flex": flex,
             "flash": flash,
         },
-        flops=4 * batch * heads * dim * pairs,
+        flops=attention_flops((batch, heads, length, dim), window, causal),
         has_hopper_kernel=dtype != torch.float32,
     )
 
