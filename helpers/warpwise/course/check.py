@@ -13,8 +13,9 @@ import torch
 from warpwise import emulator, jit
 from warpwise.course import guards, loading
 from warpwise.course.catalog import Exercise
+from warpwise.course.failures import blaming_the_answer, faulted
 from warpwise.course.problem import Problem
-from warpwise.course.spec import Case, KernelSpec, PythonSpec, WrongAnswer, call_by_name
+from warpwise.course.spec import Case, KernelSpec, PythonSpec, call_by_name
 from warpwise.course.verdict import Rejected, Status, Verdict, describe
 from warpwise.jit.timer import queued_time
 from warpwise.measure.ceilings import floor_microseconds
@@ -37,34 +38,8 @@ def check(exercise: Exercise, text: str, seed: int) -> Verdict:
     return verdict
 
 
-@contextlib.contextmanager
-def _blaming_the_answer(file_name: str, status: Status, summary: str) -> Iterator[None]:
-    """Turn whatever goes wrong in the answer's code into a verdict."""
-    try:
-        yield
-    except Rejected:
-        raise
-    except WrongAnswer as error:
-        raise Rejected(Status.WRONG_VALUES, str(error)) from None
-    except jit.CompileError as error:
-        raise Rejected(Status.DOES_NOT_COMPILE, "The compiler says:", detail=str(error)) from None
-    except jit.KernelFault as error:
-        raise _faulted(error.faults) from None
-    except emulator.LaunchTooLarge as error:
-        raise Rejected(Status.TIMED_OUT, "the launch is too large.", detail=str(error)) from None
-    except (Exception, SystemExit) as error:
-        raise Rejected(status, summary, detail=loading.explain(error, file_name)) from None
-
-
-def _faulted(faults: list[emulator.Fault]) -> Rejected:
-    if all(fault.kind == "no-progress" for fault in faults):
-        return Rejected(Status.TIMED_OUT, "the kernel never finishes.", faults=faults)
-    count = "a fault" if len(faults) == 1 else f"{len(faults)} faults"
-    return Rejected(Status.FAULT, f"the emulator found {count}.", faults=faults)
-
-
 def _load(text: str, file_name: str) -> jit.Module | ModuleType:
-    with _blaming_the_answer(file_name, Status.DOES_NOT_COMPILE, "Python cannot load your answer."):
+    with blaming_the_answer(file_name, Status.DOES_NOT_COMPILE, "Python cannot load your answer."):
         return loading.load(text, file_name)
 
 
@@ -72,7 +47,7 @@ def _check_python(spec: PythonSpec, text: str, file_name: str) -> Verdict:
     with guards.counted_lines(file_name):
         module = _load(text, file_name)
         assert isinstance(module, ModuleType), "a PythonSpec's starter is a .py file"
-        with _blaming_the_answer(file_name, Status.FAULT, "Your code raised an exception."):
+        with blaming_the_answer(file_name, Status.FAULT, "Your code raised an exception."):
             spec.check(module)
     return Verdict(Status.PASSED, "Right on every test input.")
 
@@ -133,14 +108,14 @@ class _KernelCheck:
         problem = Problem(self.spec, case, "cpu")
         guard = guards.kernels_only() if self.spec.launch is None else contextlib.nullcontext()
         with (
-            _blaming_the_answer(self.exercise.file_name, Status.FAULT, "the launch failed."),
+            blaming_the_answer(self.exercise.file_name, Status.FAULT, "the launch failed."),
             guard,
         ):
             trace = jit.trace(answer, problem.arguments, faults=faults)
         trace.result = None  # whatever launch(...) returned need not survive pickling
         self.verdict.output = trace.output
         if trace.faults:
-            raise _faulted(trace.faults)
+            raise faulted(trace.faults)
         if not trace.launches:
             raise Rejected(Status.WRONG_VALUES, "no kernel was launched.")
         problem.verify(trace.launches)
@@ -179,7 +154,7 @@ class _KernelCheck:
         for case in cases:
             with self._on(case):
                 problem = Problem(self.spec, case, "cuda")
-                with _blaming_the_answer(self.exercise.file_name, Status.FAULT, "the GPU failed."):
+                with blaming_the_answer(self.exercise.file_name, Status.FAULT, "the GPU failed."):
                     answer(problem.arguments)
                     torch.cuda.synchronize()
                 problem.verify()
