@@ -143,9 +143,9 @@ __device__ __forceinline__ void weigh_scores(const Scores& scores, Softmaxes& so
         float highest = scores[i][0];
 #pragma unroll
         for (int j = 1; j < MY_KEYS; ++j) highest = fmaxf(highest, scores[i][j]);
-        const float shrink = softmax[i].raise_shift(team_max(highest) * scale_log2);
+        const float rescale = softmax[i].raise(team_max(highest), scale_log2);
 #pragma unroll
-        for (int c = 0; c < MY_COLUMNS; ++c) outputs[i][c] *= shrink;
+        for (int c = 0; c < MY_COLUMNS; ++c) outputs[i][c] *= rescale;
     }
 #pragma unroll
     for (int j = 0; j < MY_KEYS; ++j) {

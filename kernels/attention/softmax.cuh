@@ -3,6 +3,8 @@
 // It works in powers of two, which the hardware computes in one instruction.
 #pragma once
 
+#include <float.h>
+
 __device__ __forceinline__ float power_of_two(float x) {
     float y;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
@@ -10,23 +12,73 @@ __device__ __forceinline__ float power_of_two(float x) {
 }
 
 struct RunningSoftmax {
-    // Subtracted from every scaled score, so that no weight overflows. It starts finite: while
-    // every key so far is masked, -inf - shift is then -inf and gives weight 0, not NaN.
-    float shift = -1e38f;
+    // It starts finite: while every key so far is masked, -inf - maximum is then -inf and gives
+    // weight 0, not NaN.
+    float maximum = -FLT_MAX;
     float sum = 0.0f;  // of this lane's weights only; the lanes add theirs up once, at the end
 
-    // Raises the shift to `top` if that is higher. Returns the factor by which everything summed
-    // under the old shift must shrink.
-    __device__ float raise_shift(float top) {
-        const float raised = fmaxf(shift, top);
-        const float shrink = power_of_two(shift - raised);
-        shift = raised;
-        sum *= shrink;
-        return shrink;
+    // Raises the maximum to `highest` if that is higher. Returns the factor by which everything
+    // summed under the old maximum must be rescaled.
+    __device__ float raise(float highest, float scale_log2) {
+        const float raised = fmaxf(maximum, highest);
+        const float rescale = power_of_two((maximum - raised) * scale_log2);
+        maximum = raised;
+        sum *= rescale;
+        return rescale;
     }
 
+    // Subtracting before scaling gives the highest score a weight of exactly 1, however large it
+    // is.
     __device__ float weigh(float score, float scale_log2) {
-        const float weight = power_of_two(fmaf(score, scale_log2, -shift));
+        const float weight = power_of_two((score - maximum) * scale_log2);
+        sum += weight;
+        return weight;
+    }
+};
+
+// The same softmax in fewer instructions, for tensor cores, beside which every one shows.
+//
+//     weight = 2^((score - origin) * scale_log2 - shift)
+//
+// Usually `origin` is 0 and `shift` is the scaled maximum, so the exponent is one fused
+// multiply-add. The shift is rounded, but its error is the same in every weight, and divides out.
+// That fails for huge scores: near 2^32 the error reaches 256, and 2^256 overflows. So a huge
+// maximum goes unscaled into `origin`, and the caller subtracts that first.
+struct LazySoftmax {
+    static constexpr float HEADROOM = 8.0f;      // weights may grow to 2^8, which fp16 holds easily
+    static constexpr float MAX_SHIFT = 0x1p20f;  // up to here, its error is under 1/16
+
+    float origin = -FLT_MAX, shift = 0.0f;
+    float sum = 0.0f;  // of this lane's weights only
+
+    __device__ bool has_origin() const {
+        return origin != 0.0f;
+    }
+
+    // Whether scores up to `highest` can go straight to `weigh`.
+    __device__ bool covers(float highest, float scale_log2) const {
+        return !has_origin() & (fmaf(highest, scale_log2, -shift) <= HEADROOM);
+    }
+
+    // Follows the maximum to `highest` if that is higher. Returns the factor by which everything
+    // summed so far must be rescaled.
+    __device__ float raise(float highest, float scale_log2) {
+        const float old_origin = origin, old_shift = shift;
+        if (fmaf(highest - origin, scale_log2, -shift) > 0.0f) {
+            // Never fused into a subtraction: all uses must see the same rounding.
+            const float scaled = __fmul_rn(highest, scale_log2);
+            const bool huge = fabsf(scaled) > MAX_SHIFT;
+            origin = huge ? highest : 0.0f;
+            shift = huge ? 0.0f : scaled;
+        }
+        const float rescale =
+            power_of_two(fmaf(old_origin - origin, scale_log2, old_shift - shift));
+        sum *= rescale;
+        return rescale;
+    }
+
+    __device__ float weigh(float score_less_origin, float scale_log2) {
+        const float weight = power_of_two(fmaf(score_less_origin, scale_log2, -shift));
         sum += weight;
         return weight;
     }

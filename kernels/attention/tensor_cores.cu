@@ -31,9 +31,6 @@ constexpr int QUERIES = WARPS * WARP_QUERIES;
 constexpr int STRIPS = WARP_QUERIES / 16;
 constexpr int CHUNK = 16 / sizeof(T);  // elements in 16 bytes, a row of an ldmatrix matrix
 
-// Weights may grow to 2^HEADROOM, which fp16 holds easily, before the shift has to follow.
-constexpr float HEADROOM = 8.0f;
-
 struct Shared {
     Tile<T, QUERIES, DIM> q;
     Tile<T, KEYS, DIM> k, v;
@@ -44,7 +41,7 @@ using Row = T[DIM + CHUNK];  // of a Tile
 // Fragments of 16 x 8 matrices. Elements 0 and 1 are in a lane's upper row, 2 and 3 in its lower.
 using Scores = float[STRIPS][KEYS / 8][4];
 using Outputs = float[STRIPS][DIM / 8][4];
-using Softmaxes = RunningSoftmax[STRIPS][2];
+using Softmaxes = LazySoftmax[STRIPS][2];
 
 // Sets the score of every key that its query may not see to -inf.
 __device__ __forceinline__ void mask_scores(Scores& scores,
@@ -64,11 +61,23 @@ __device__ __forceinline__ void mask_scores(Scores& scores,
     }
 }
 
+// Only for huge scores: see LazySoftmax.
+__device__ __forceinline__ void subtract_origins(Scores& scores, const Softmaxes& softmax) {
+#pragma unroll
+    for (int strip = 0; strip < STRIPS; ++strip) {
+#pragma unroll
+        for (int n = 0; n < KEYS / 8; ++n) {
+#pragma unroll
+            for (int e = 0; e < 4; ++e) scores[strip][n][e] -= softmax[strip][e / 2].origin;
+        }
+    }
+}
+
 // The online softmax: turns a tile's scores into weights, in place.
 __device__ __forceinline__ void weigh_scores(Scores& scores, Softmaxes& softmax, Outputs& outputs,
                                              float scale_log2) {
-    float top[STRIPS][2];
-    bool outgrown = false;
+    float maxima[STRIPS][2];
+    bool covered = true;
 #pragma unroll
     for (int row = 0; row < 2 * STRIPS; ++row) {
         const int strip = row / 2, half = row % 2;
@@ -78,26 +87,29 @@ __device__ __forceinline__ void weigh_scores(Scores& scores, Softmaxes& softmax,
             highest = fmaxf(highest, scores[strip][n][2 * half]);
             highest = fmaxf(highest, scores[strip][n][2 * half + 1]);
         }
-        top[strip][half] = highest * scale_log2;
-        outgrown |= top[strip][half] > softmax[strip][half].shift + HEADROOM;
+        maxima[strip][half] = highest;
+        covered &= softmax[strip][half].covers(highest, scale_log2);
     }
 
     // Any shift gives the same softmax, so it need only be near the maximum. After a query's first
     // tile it nearly always is, and the warp skips the shuffles and the rescaling.
-    if (__any_sync(ALL_LANES, outgrown)) {
+    if (!__all_sync(ALL_LANES, covered)) {
+        bool huge = false;
 #pragma unroll
         for (int row = 0; row < 2 * STRIPS; ++row) {
             const int strip = row / 2, half = row % 2;
-            float highest = top[strip][half];
+            float highest = maxima[strip][half];
             highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 1));
             highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 2));
-            const float shrink = softmax[strip][half].raise_shift(highest);
+            const float rescale = softmax[strip][half].raise(highest, scale_log2);
+            huge |= softmax[strip][half].has_origin();
 #pragma unroll
             for (int n = 0; n < DIM / 8; ++n) {
-                outputs[strip][n][2 * half] *= shrink;
-                outputs[strip][n][2 * half + 1] *= shrink;
+                outputs[strip][n][2 * half] *= rescale;
+                outputs[strip][n][2 * half + 1] *= rescale;
             }
         }
+        if (__any_sync(ALL_LANES, huge)) subtract_origins(scores, softmax);
     }
 
 #pragma unroll

@@ -11,22 +11,19 @@ constexpr int KEYS = 64;  // in a tile
 using Scores = float[KEYS / 2];
 
 struct SoftmaxRows {
-    // Weights may grow to 2^HEADROOM, which fp16 holds easily, before the shift has to follow.
-    static constexpr float HEADROOM = 8.0f;
-
     const Problem& p;
     const bool* key_mask;  // this sequence's, or null
     int first_query;
-    RunningSoftmax softmax[2];
-    bool shifted;     // by the latest tile
-    float shrink[2];  // if so, what the outputs so far must be multiplied by
+    LazySoftmax softmax[2];
+    bool shifted;      // by the latest tile
+    float factors[2];  // if so, what the outputs so far must be multiplied by
 
     // Turns a tile's scores into weights, in place. It leaves the outputs alone, because a wgmma
     // may be adding to them.
     __device__ void weigh(Scores& scores, int first_key) {
         hide(scores, first_key);
-        float top[2];
-        bool outgrown = false;
+        float highest[2];
+        bool covered = true;
 #pragma unroll
         for (int row = 0; row < 2; ++row) {
             float even = scores[2 * row], odd = scores[2 * row + 1];
@@ -35,16 +32,20 @@ struct SoftmaxRows {
                 even = fmaxf(even, scores[i]);
                 odd = fmaxf(odd, scores[i + 1]);
             }
-            top[row] = fmaxf(even, odd) * p.scale_log2;
-            outgrown |= top[row] > softmax[row].shift + HEADROOM;
+            highest[row] = fmaxf(even, odd);
+            covered &= softmax[row].covers(highest[row], p.scale_log2);
         }
-        shifted = __any_sync(ALL_LANES, outgrown);  // rare after a query's first tile
+        shifted = !__all_sync(ALL_LANES, covered);  // rare after a query's first tile
         if (shifted) {
 #pragma unroll
             for (int row = 0; row < 2; ++row) {
-                top[row] = fmaxf(top[row], __shfl_xor_sync(ALL_LANES, top[row], 1));
-                top[row] = fmaxf(top[row], __shfl_xor_sync(ALL_LANES, top[row], 2));
-                shrink[row] = softmax[row].raise_shift(top[row]);
+                highest[row] = fmaxf(highest[row], __shfl_xor_sync(ALL_LANES, highest[row], 1));
+                highest[row] = fmaxf(highest[row], __shfl_xor_sync(ALL_LANES, highest[row], 2));
+                factors[row] = softmax[row].raise(highest[row], p.scale_log2);
+            }
+            if (__any_sync(ALL_LANES, softmax[0].has_origin() || softmax[1].has_origin())) {
+#pragma unroll
+                for (int i = 0; i < KEYS / 2; ++i) scores[i] -= softmax[i / 2 % 2].origin;
             }
         }
 #pragma unroll
@@ -71,7 +72,7 @@ struct SoftmaxRows {
     __device__ void rescale(float (&outputs)[COUNT]) const {
         if (!shifted) return;
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) outputs[i] *= shrink[i / 2 % 2];
+        for (int i = 0; i < COUNT; ++i) outputs[i] *= factors[i / 2 % 2];
     }
 
     // Divides by the sums of the weights.

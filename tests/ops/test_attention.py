@@ -1,6 +1,7 @@
 """window_attention against dense attention in float64, on the emulator and on a GPU."""
 
 import contextlib
+import math
 
 import pytest
 import torch
@@ -176,6 +177,49 @@ def test_scores_far_beyond_the_range_of_exp(device, dtype, slope):
     q[..., 0] = 4
     k[..., 0] = slope * torch.arange(200, device=device) - 200
     check(q, k, v, None, condition=800 if dtype == FLOAT else 1)
+
+
+def largest_entry(dtype):
+    return 30_000.0 if dtype == HALF else 3e7
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_equal_huge_scores_give_the_mean_of_the_visible_values(device, path_dtype, sign):
+    q, _, v = inputs(device, path_dtype, length=151, dim=32)
+    q.fill_(largest_entry(path_dtype))
+    key_mask = torch.rand(1, 151, device=device) < 0.7
+    got = window_attention(q, sign * q, v, 70, causal=True, key_mask=key_mask)
+    assert_close(got, dense(q * 0, q, v, 70, causal=True, key_mask=key_mask), tolerance(q))
+
+
+@both_kernels
+@pytest.mark.parametrize("sign", [1, -1])
+def test_huge_scores_keep_their_small_differences(device, dtype, sign):
+    """Whole-number scores, exact in float32, from 0 to 2^22 by the query. Some rows' maxima pass
+    the size at which the tensor-core kernels change their formula, in either direction."""
+    q, k, v = inputs(device, dtype, length=200)
+    q, k = q * 0, k * 0
+    q[..., 0] = sign * torch.tensor([0, 1, 255, 256, 257, 2048], device=device).repeat(34)[:200]
+    k[..., 0], q[..., 1] = 2048, 1
+    k[..., 1] = torch.arange(200, device=device) // 16 - 6 + torch.randint_like(k[..., 1], 2)
+    check(q, k, v, None, scale=2 * math.log(2))
+
+
+@both_kernels
+@pytest.mark.parametrize("scale", [1e7, 1e36, 1e60])
+def test_scores_whose_scaled_values_are_huge_or_overflow(device, dtype, scale):
+    q, k, v = inputs(device, dtype, length=131)
+    check((4 * q).round(), (4 * k).round(), v, None, scale=scale)
+
+
+@both_kernels
+def test_gradients_with_huge_scores(device, dtype):
+    q, k, v = inputs(device, dtype, length=20)
+    q = k = q.fill_(2.0**14)
+    exact = v.double().requires_grad_()
+    dense(q, k, exact, 5).backward(exact.detach())
+    window_attention(q, k, v.requires_grad_(), 5).backward(v.detach())
+    assert_close(v.grad, exact.grad, tolerance(q))
 
 
 @both_kernels

@@ -62,7 +62,8 @@ def window_attention(
         - An input is first copied if its rows are not contiguous and 16-byte aligned, or if dim
           is not a multiple of 16. The usual `[batch, length, heads, dim]` transposed needs no copy.
         - As in PyTorch, a hidden key has weight 0, which does not cancel an infinity or a NaN in
-          its value. Scaled scores beyond ±1e8 can overflow.
+          its value.
+        - q @ k.mT, before it is scaled, must be finite in float32. In float16 it always is.
         - On Hopper, half precision has a second kernel for dim up to 128; see `ops.hopper.use`.
         - Gradients are recomputed by PyTorch, in float32, from the scores inside the window.
     """
@@ -197,7 +198,8 @@ def _prepare(
     span = min(before + 1 + after, length)
     tiling = choose_tiling(gpu, tensor_cores, dtype.itemsize, dim, batch * heads * length, span)
     blocks = batch * heads * math.ceil(length / tiling.queries)
-    scale_log2 = max(scale * math.log2(math.e), torch.finfo(torch.float32).tiny)
+    limits = torch.finfo(torch.float32)  # 0 or infinity would turn some score into a NaN
+    scale_log2 = min(max(scale * math.log2(math.e), limits.tiny), limits.max)
     problem = _Problem(*strides, heads, heads // key_heads, length, before, after, scale_log2)
     kernel = kernel_for(tiling, dtype, gpu)
     return kernel[blocks, tiling.threads, tiling.shared_bytes], bytes(problem)
