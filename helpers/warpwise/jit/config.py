@@ -10,8 +10,9 @@ from warpwise.jit.ptx import Resources
 Dim3 = tuple[int, int, int]
 
 MAX_THREADS = 1024
-_MAX_GRID = (2**31 - 1, 65535, 65535)
-_MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
 
 
 class Config(NamedTuple):
@@ -19,6 +20,7 @@ class Config(NamedTuple):
     block: Dim3
     shared_bytes: int  # dynamic: on top of the arrays that the kernel declares with a size
     cooperative: bool
+    stream: Any = None  # only a Numba kernel can name one; None is torch's current stream
 
     @property
     def threads(self) -> int:
@@ -36,13 +38,28 @@ def parse(subscript: Any, cooperative: bool) -> Config:
         raise TypeError(f"shared_bytes must be a whole number, not {shared_bytes!r}")
     if int(shared_bytes) < 0:
         raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")
-    grid = _dim3("grid", subscript[0], _MAX_GRID)
-    block = _dim3("block", subscript[1], _MAX_BLOCK)
+    grid = _dim3("grid", subscript[0], MAX_GRID)
+    block = _dim3("block", subscript[1], MAX_BLOCK)
     if math.prod(block) > MAX_THREADS:
         raise ValueError(
             f"block {block} has {math.prod(block)} threads; the limit is {MAX_THREADS}"
         )
     return Config(grid, block, int(shared_bytes), cooperative)
+
+
+def parse_with_stream(subscript: Any, cooperative: bool) -> Config:
+    """Also read Numba's `kernel[grid, block, stream]` and `[grid, block, stream, shared_bytes]`."""
+    if not isinstance(subscript, tuple) or len(subscript) not in (3, 4):
+        return parse(subscript, cooperative)
+    grid, block, stream, *shared_bytes = subscript
+    if isinstance(stream, numbers.Number) and not shared_bytes:
+        return parse(subscript, cooperative)
+    if stream and not (hasattr(stream, "__cuda_stream__") or hasattr(stream, "cuda_stream")):
+        raise TypeError(
+            "in kernel[grid, block, stream, shared_bytes], the stream must be a cuda.stream() "
+            f"or 0, not {stream!r}"
+        )
+    return parse((grid, block, *shared_bytes), cooperative)._replace(stream=stream or None)
 
 
 def _dim3(name: str, value: Any, limits: Dim3) -> Dim3:

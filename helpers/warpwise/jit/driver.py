@@ -22,7 +22,8 @@ current_stream = torch._C._cuda_getCurrentRawStream
 
 
 @functools.cache  # never unloaded: a captured CUDA graph may still refer to the code
-def _load(code: bytes, device: int) -> tuple[Any, int]:
+def load(code: bytes, device: int, owner: int = 0) -> tuple[Any, int]:
+    """Each `owner` gets a copy of its own, and so its own __device__ variables."""
     with cupy.cuda.Device(device):
         module = cupy.cuda.Module()
         try:
@@ -39,8 +40,10 @@ def _load(code: bytes, device: int) -> tuple[Any, int]:
 class Function:
     """One kernel on one GPU."""
 
-    def __init__(self, code: bytes, entry: str, struct_codes: Sequence[str], device: int) -> None:
-        module, self._context = _load(code, device)
+    def __init__(
+        self, code: bytes, entry: str, struct_codes: Sequence[str], device: int, owner: int = 0
+    ) -> None:
+        module, self._context = load(code, device, owner)
         with cupy.cuda.Device(device):
             self._handle = module.get_function(entry).ptr
         self._device = device
@@ -56,7 +59,7 @@ class Function:
 
     def configure(self, config: Config) -> Callable[[Sequence[Any]], None]:
         """A function that launches with these argument values."""
-        grid, block, shared_bytes, cooperative = config
+        grid, block, shared_bytes, cooperative, _ = config
         with self._lock:
             if shared_bytes > self._shared_bytes_allowed:  # past 48 KB a kernel has to opt in
                 with cupy.cuda.Device(self._device):

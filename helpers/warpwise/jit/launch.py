@@ -23,7 +23,7 @@ class Launchable(abc.ABC):
     name: str
 
     def __getitem__(self, subscript: Any) -> "Launch":
-        return _launch(self, config.parse(subscript, cooperative=False))
+        return _launch(self, self._parse(subscript, cooperative=False))
 
     def __call__(self, *arguments: Any) -> None:
         raise TypeError(f"say how many threads to launch: {self.name}[grid, block](...)")
@@ -35,6 +35,12 @@ class Launchable(abc.ABC):
     def cooperative(self) -> "_Cooperative":
         """`kernel.cooperative[grid, block]`: a launch whose blocks may wait for each other."""
         return _Cooperative(self)
+
+    def _parse(self, subscript: Any, cooperative: bool) -> Config:
+        return config.parse(subscript, cooperative)
+
+    def _emulate(self, config: Config, arguments: Sequence[Any]) -> None:
+        emulation.run(self._for_emulator(arguments), config)
 
     @abc.abstractmethod
     def _for_gpu(self, config: Config, device: int, given: Given) -> Launcher: ...
@@ -51,7 +57,7 @@ class _Cooperative:
         self._kernel = kernel
 
     def __getitem__(self, subscript: Any) -> "Launch":
-        return _launch(self._kernel, config.parse(subscript, cooperative=True))
+        return _launch(self._kernel, self._kernel._parse(subscript, cooperative=True))
 
 
 class Launch:
@@ -74,7 +80,7 @@ class Launch:
         elif rehearsal.current is not None:
             self.kernel._rehearse(self.config, arguments, rehearsal.current)
         else:
-            emulation.run(self.kernel._for_emulator(arguments), self.config)
+            self.kernel._emulate(self.config, arguments)
 
     def unchecked(self, first: Tensor | TensorMap, *others: Any) -> None:
         """For operators, which have checked already: on a GPU the checks cost more than the launch.
