@@ -1,23 +1,20 @@
 // im2col: writes out the KERNEL x KERNEL patch under each output pixel of a convolution, with zeros
 // for the padding. A matrix product over the result is that convolution.
 //
-//   patches_of_planes  x [planes, height, width]
-//                      y [planes, KERNEL, KERNEL, out_height, out_width]
-//   patches_of_pixels  x [batch, height, width, channels]
-//                      y [batch, out_height, out_width, KERNEL, KERNEL, channels]
+//   x [planes, height, width]
+//   y [planes, KERNEL, KERNEL, out_height, out_width]
 //
 // y is up to KERNEL^2 times larger than x, so the stores set the speed and are whole packs. Patches
 // overlap, and the caches serve the repeated reads. A thread takes one row of the window.
 //
 // Instance: patches_of_planes<__half, 8, 3, 1>
-// Instance: patches_of_pixels<__half, 8, 3, 2>
 #include "common/vector.cuh"
 #include "transformer/walk.cuh"
 
 struct Patches {
     int height, width, padding;
-    Divisor packs;  // in a row of y for planes; in a pixel for channels-last
-    Divisor out_height, out_width;
+    Divisor packs;  // in a row of y
+    Divisor out_height;
 };
 
 // A thread writes a pack of neighbouring output pixels, for each column of the window. Those packs
@@ -51,30 +48,4 @@ __global__ void patches_of_planes(const T* x, Pack<T, WIDTH>* y, unsigned thread
         for (int i = 0; i < WIDTH; ++i) cut.values[i] = span[i * STRIDE + across];
         to[across * plane_packs] = cut;
     }
-}
-
-// A thread moves the same pack of channels for KERNEL neighbouring pixels.
-template <typename T, int WIDTH, int KERNEL, int STRIDE>
-__global__ void patches_of_pixels(const Pack<T, WIDTH>* x, Pack<T, WIDTH>* y, unsigned threads,
-                                  Patches shape) {
-    unsigned rest = blockIdx.x * blockDim.x + threadIdx.x;
-    if (rest >= threads) return;
-    const unsigned pack = shape.packs.peel(rest);
-    const int64_t pixel_packs = shape.packs.value;
-    Pack<T, WIDTH>* to = y + rest * pixel_packs * KERNEL + pack;
-    const int down = rest % KERNEL;
-    rest /= KERNEL;
-    const int left = static_cast<int>(shape.out_width.peel(rest)) * STRIDE - shape.padding;
-    const int row = static_cast<int>(shape.out_height.peel(rest)) * STRIDE + down - shape.padding;
-    const int64_t image = rest;
-
-    const int columns = row >= 0 && row < shape.height ? shape.width : 0;
-    const int64_t first = ((image * shape.height + row) * shape.width + left) * pixel_packs + pack;
-    Pack<T, WIDTH> held[KERNEL] = {};
-#pragma unroll
-    for (int i = 0; i < KERNEL; ++i) {
-        if (left + i >= 0 && left + i < columns) held[i] = x[first + i * pixel_packs];
-    }
-#pragma unroll
-    for (int i = 0; i < KERNEL; ++i) to[i * pixel_packs] = held[i];
 }

@@ -24,7 +24,7 @@ def check_upsample(x, scale):
 def check_im2col(x, size, stride, padding):
     y = ops.im2col(x, size, stride, padding)
     expected = F.unfold(x.float(), size, stride=stride, padding=padding)
-    assert torch.equal(y.flatten(1, 3).flatten(2).float(), expected)
+    assert torch.equal(y.float(), expected)
     return y
 
 
@@ -114,7 +114,7 @@ def test_upsample(device, layout, shape, scale, dtype):
 )
 def test_im2col(device, layout, shape, window, dtype):
     y = check_im2col(image(shape, device, dtype, layout), *window)
-    assert (y.permute(0, 4, 5, 2, 3, 1) if layout == torch.channels_last else y).is_contiguous()
+    assert y.is_contiguous()
 
 
 def test_images_in_any_layout(device, layout, misaligned):

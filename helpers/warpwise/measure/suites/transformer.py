@@ -90,11 +90,8 @@ def upsample(dtype: torch.dtype, batch: int, channels: int, side: int, layout: s
 
 
 def im2col(dtype: torch.dtype, batch: int, channels: int, side: int, layout: str) -> Problem:
-    def theirs(x: Tensor) -> Tensor:
-        return F.unfold(x, 3, padding=1).reshape(batch, channels, 3, 3, side, side)
-
     x = _image(dtype, batch, channels, side, layout)
-    return _against(lambda x: ops.im2col(x, 3, padding=1), theirs, x)
+    return _against(lambda x: ops.im2col(x, 3, padding=1), lambda x: F.unfold(x, 3, padding=1), x)
 
 
 def tokens_to_heads(dtype: torch.dtype, batch: int, heads: int, length: int, dim: int) -> Problem:

@@ -12,25 +12,22 @@ from warpwise.ops import library
 from warpwise.ops.norm.paths import PACK_BYTES, ceil_div
 from warpwise.ops.transformer.checks import check_image, check_integer
 from warpwise.ops.transformer.launching import REMEMBERED_SHAPES, Run, bind, instance
-from warpwise.ops.transformer.layouts import is_channels_last, without_gaps
-from warpwise.ops.transformer.walk import alignment_of, check_size, check_steps, divisor
+from warpwise.ops.transformer.walk import check_size, check_steps, divisor
 
 MAX_KERNEL = 32  # a thread holds a row of the window in registers
 THREADS = 256
 
 
 def im2col(x: Tensor, kernel_size: int, stride: int = 1, padding: int = 0) -> Tensor:
-    """The square patch under each output pixel of a convolution, with zeros for the padding.
+    """`F.unfold`: the square patch under each output pixel of a convolution, as a column.
 
     Args:
-        x: [batch, channels, height, width]. A view that is neither contiguous nor channels-last
-            costs a copy first.
+        x: [batch, channels, height, width]. One that is not contiguous costs a copy first.
         kernel_size: from 1 to 32, as is `stride`. Each pair compiles its own kernel.
+        padding: how many zeros to add on each side.
 
     Returns:
-        [batch, channels, kernel_size, kernel_size, out_height, out_width]. For a contiguous x it is
-        contiguous, and `.flatten(1, 3).flatten(2)` is `F.unfold`'s matrix. For a channels-last x,
-        `.permute(0, 4, 5, 2, 3, 1)` is contiguous: a row for each patch, with channels innermost.
+        A contiguous [batch, channels * kernel_size², out_height * out_width].
     """
     check_image(x)
     check_integer("kernel_size", kernel_size, 1, MAX_KERNEL)
@@ -50,52 +47,37 @@ def _out_sides(shape: torch.Size, kernel_size: int, stride: int, padding: int) -
 
 
 def _empty_result(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
-    sides = _out_sides(x.shape, kernel_size, stride, padding)
-    shape = (*x.shape[:2], kernel_size, kernel_size, *sides)
-    order = (0, 4, 5, 2, 3, 1) if is_channels_last(x) else (0, 1, 2, 3, 4, 5)
-    return torch.empty_permuted(shape, order, dtype=x.dtype, device=x.device)
+    out_height, out_width = _out_sides(x.shape, kernel_size, stride, padding)
+    return x.new_empty((x.shape[0], x.shape[1] * kernel_size**2, out_height * out_width))
 
 
 def _with_kernels(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
     y = _empty_result(x, kernel_size, stride, padding)
     if y.numel():
-        channels_last = is_channels_last(x)
-        x = without_gaps(x)
-        window = kernel_size, stride, padding
-        prepare(x.shape, x.dtype, alignment_of(x), channels_last, *window)(x, y)
+        prepare(x.shape, x.dtype, kernel_size, stride, padding)(x.contiguous(), y)
     return y
 
 
 @lru_cache(REMEMBERED_SHAPES)
 def prepare(
-    shape: torch.Size,
-    dtype: torch.dtype,
-    alignment: int,
-    channels_last: bool,
-    kernel_size: int,
-    stride: int,
-    padding: int,
-    block_threads: int = THREADS,
+    shape: torch.Size, dtype: torch.dtype, kernel_size: int, stride: int, padding: int
 ) -> Run:
     batch, channels, height, columns = shape
     out_height, out_width = _out_sides(shape, kernel_size, stride, padding)
-    if channels_last:
-        name, innermost = "patches_of_pixels", channels
-    else:  # loads single values, so x's address does not matter
-        name, innermost, alignment = "patches_of_planes", out_width, PACK_BYTES
-    width = math.gcd(alignment // dtype.itemsize, innermost)
+    # The kernel loads single values, so x's address does not matter.
+    width = math.gcd(PACK_BYTES // dtype.itemsize, out_width)
     values = batch * channels * kernel_size * out_height * out_width
     threads = check_steps(values // width, "threads")
-    digits = map(divisor, (innermost // width, out_height, out_width))
-    patches = struct.pack("<3i12s12s12s", height, columns, padding, *digits)
-    kernel = instance("im2col.cu", name, dtype, width, kernel_size, stride)
-    return bind(kernel[ceil_div(threads, block_threads), block_threads], threads, patches)
+    digits = map(divisor, (out_width // width, out_height))
+    patches = struct.pack("<3i12s12s", height, columns, padding, *digits)
+    kernel = instance("im2col.cu", "patches_of_planes", dtype, width, kernel_size, stride)
+    return bind(kernel[ceil_div(threads, THREADS), THREADS], threads, patches)
 
 
 def _with_torch(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
     padded = F.pad(x, (padding,) * 4)
     windows = padded.unfold(2, kernel_size, stride).unfold(3, kernel_size, stride)
-    return windows.permute(0, 1, 4, 5, 2, 3)
+    return windows.permute(0, 1, 4, 5, 2, 3).flatten(4).flatten(1, 3)
 
 
 _im2col = library.register("im2col", _with_kernels, fake=_empty_result, in_pytorch=_with_torch)
