@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from warpwise.jit.memory import check_memory
 from warpwise.jit.signature import Parameter
 
 CPU = -1  # the device index that torch gives a CPU tensor
@@ -98,19 +99,21 @@ def _pointer(parameter: Parameter) -> Converter:
     def convert(value: Any, device: int) -> int:
         if value is None:
             return 0
-        if type(value) is Strided:
+        strided = type(value) is Strided
+        if strided:
             value = value.tensor
         elif not isinstance(value, Tensor):
             raise TypeError(f"is a pointer and needs a tensor, not {_described(value)}")
-        elif not value.is_contiguous():
+        if device == CPU or value.get_device() != device:
+            check_device(value, device)
+        check_memory(value)
+        if not (strided or value.is_contiguous()):
             raise ValueError(
                 f"is not contiguous (shape {tuple(value.shape)}, strides {value.stride()}); "
                 "pass a .contiguous() copy"
             )
         if dtypes and value.dtype not in dtypes:
             raise TypeError(f"needs a tensor of {' or '.join(map(str, dtypes))}, not {value.dtype}")
-        if device == CPU or value.get_device() != device:
-            check_device(value, device)
         address = value.data_ptr()
         if address % alignment:
             raise ValueError(f"must start at a multiple of {alignment} bytes; pass a .clone()")
@@ -163,6 +166,7 @@ def _structure(parameter: Parameter) -> Converter:
     def convert(value: Any, device: int) -> bytes:
         if type(value) is TensorMap:
             check_device(value.tensor, device)
+            check_memory(value.tensor)
             value = value.encoded
         elif not isinstance(value, ctypes.Structure | bytes):
             raise TypeError(f"is a struct and needs a ctypes.Structure, not {_described(value)}")

@@ -14,7 +14,8 @@ CUDA_TYPES = {torch.float32: "float", torch.float16: "__half", torch.bfloat16: "
 
 def check_floating(name: str, tensor: Tensor) -> None:
     """For an operator's main input: a float32, float16 or bfloat16 tensor on a GPU or the CPU."""
-    _check_tensor(name, tensor)
+    if tensor is None:
+        raise _not_a_tensor(name, tensor)
     check_dtype(name, tensor, CUDA_TYPES)
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} must be on a CUDA device or the CPU, not on {tensor.device}")
@@ -23,7 +24,8 @@ def check_floating(name: str, tensor: Tensor) -> None:
 def check_dtype(name: str, tensor: Tensor | None, allowed: Collection[torch.dtype]) -> None:
     if tensor is None:
         return
-    _check_tensor(name, tensor)
+    if not isinstance(tensor, Tensor):
+        raise _not_a_tensor(name, tensor)
     if tensor.dtype not in allowed:
         choices = " or ".join(str(dtype) for dtype in dict.fromkeys(allowed))
         raise TypeError(f"{name} must be {choices}, not {tensor.dtype}")
@@ -33,7 +35,8 @@ def check_dimensions(name: str, tensor: Tensor | None, dimensions: Sequence[str]
     """`dimensions` names them, such as ("batch", "channels", "height", "width")."""
     if tensor is None:
         return
-    _check_tensor(name, tensor)
+    if not isinstance(tensor, Tensor):
+        raise _not_a_tensor(name, tensor)
     if tensor.ndim != len(dimensions):
         raise ValueError(
             f"{name} must have shape [{', '.join(dimensions)}], not {list(tensor.shape)}"
@@ -43,7 +46,8 @@ def check_dimensions(name: str, tensor: Tensor | None, dimensions: Sequence[str]
 def check_shape(name: str, tensor: Tensor | None, shape: Sequence[int]) -> None:
     if tensor is None:
         return
-    _check_tensor(name, tensor)
+    if not isinstance(tensor, Tensor):
+        raise _not_a_tensor(name, tensor)
     if tensor.shape != tuple(shape):
         raise ValueError(f"{name} must have shape {list(shape)}, not {list(tensor.shape)}")
 
@@ -51,11 +55,11 @@ def check_shape(name: str, tensor: Tensor | None, shape: Sequence[int]) -> None:
 def check_same_device(name: str, tensor: Tensor | None, main_name: str, main: Tensor) -> None:
     if tensor is None:
         return
-    _check_tensor(name, tensor)
+    if not isinstance(tensor, Tensor):
+        raise _not_a_tensor(name, tensor)
     if tensor.device != main.device:
         raise ValueError(f"{name} is on {tensor.device}, but {main_name} is on {main.device}")
 
 
-def _check_tensor(name: str, value: object) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
+def _not_a_tensor(name: str, value: object) -> TypeError:
+    return TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")

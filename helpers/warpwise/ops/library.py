@@ -6,18 +6,22 @@
 
     _scale = library.register("scale", _with_kernels, fake=_empty_result, in_pytorch=_with_torch)
 
-A trip through PyTorch's dispatcher takes longer than a small kernel, so only traced calls make it.
+A trip through PyTorch's dispatcher takes longer than a small kernel, so only the calls that need it
+make it: traced ones, and those with a tensor whose memory does not hold its values. On the way,
+PyTorch resolves a negative bit, fills in a ZeroTensor, and gives a subclass its turn.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import partial, wraps
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_dynamo_compiling
 
 from warpwise.jit import gradients
+from warpwise.jit.memory import check_memory, holds_its_values
 
 
 def register(
@@ -27,6 +31,7 @@ def register(
     fake: Callable[..., Any],
     in_pytorch: Callable[..., Any] | None = None,
     backward: gradients.Backward | None = None,
+    schema: str | None = None,
 ) -> Callable[..., Any]:
     """Define `torch.ops.warpwise.<name>`, and return the function to call, with no keywords.
 
@@ -39,14 +44,15 @@ def register(
         in_pytorch: the same function in PyTorch's operations, for autograd to differentiate.
         backward: in its place, `backward(inputs, needed, *output_grads)` gives each input's
             gradient or None. It may launch kernels only through registered operators.
+        schema: in place of the annotations, such as "(Tensor x, float factor) -> Tensor".
 
-    With neither of the last two, a backward pass through the operator raises an error.
+    With neither `in_pytorch` nor `backward`, a backward pass through the operator raises an error.
     """
     if in_pytorch is not None:
         backward = partial(gradients.by_recomputing, in_pytorch)
     formula = backward or partial(_no_gradient, name)
 
-    definition = torch.library.custom_op(f"warpwise::{name}", kernels, mutates_args=())
+    definition = define(name, kernels, schema=schema)
     definition.register_fake(fake)
     definition.register_autograd(
         lambda ctx, *grads: formula(gradients.saved_inputs(ctx), ctx.needs_input_grad, *grads),
@@ -54,14 +60,51 @@ def register(
     )
     operator = getattr(torch.ops.warpwise, name).default
 
+    places = [i for i, each in enumerate(operator._schema.arguments) if "Tensor" in str(each.type)]
+
     def call(*inputs: Any) -> Any:
         if is_traced():
             return operator(*inputs)
+        run = kernels
+        for place in places:
+            if inputs[place] is not None and not holds_its_values(inputs[place]):
+                run = operator
         if gradients.autograd_is_watching(inputs):
-            return gradients.KernelFunction.apply(kernels, formula, *inputs)
-        return kernels(*inputs)
+            return gradients.KernelFunction.apply(run, formula, *inputs)
+        return run(*inputs)
 
     return call
+
+
+def define(
+    name: str, kernels: Callable[..., Any], mutates: Iterable[str] = (), schema: str | None = None
+) -> torch.library.CustomOpDef:
+    """The bare operator. It refuses a tensor for which the dispatcher found no memory either."""
+
+    @wraps(kernels)
+    def checked(*inputs: Any) -> Any:
+        for place, value in enumerate(inputs):
+            try:
+                if isinstance(value, Tensor):
+                    check_memory(value)
+            except ValueError as error:
+                argument = getattr(torch.ops.warpwise, name).default._schema.arguments[place]
+                raise ValueError(f"{argument.name} {error}") from None
+        return kernels(*inputs)
+
+    return torch.library.custom_op(
+        f"warpwise::{name}", checked, mutates_args=mutates, schema=schema
+    )
+
+
+def needs_dispatcher(tensors: Iterable[object]) -> bool:
+    """For an operator with a shortcut of its own: whether this call must not take it."""
+    if is_traced():
+        return True
+    for tensor in tensors:
+        if tensor is not None and isinstance(tensor, Tensor) and not holds_its_values(tensor):
+            return True
+    return False
 
 
 def is_traced() -> bool:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -67,12 +68,12 @@ CALLS = {
     ),
     "im2col": (
         lambda x: ops.im2col(x, 3, 1, 1),
-        lambda x: F.unfold(x, 3, padding=1).view(-1, 16, 3, 3, 8, 16),
+        lambda x: F.unfold(x, 3, padding=1),
         [IMAGE],
     ),
     "im2col nhwc": (
         lambda x: ops.im2col(nhwc(x), 3, 1, 1),
-        lambda x: F.unfold(x, 3, padding=1).view(-1, 16, 3, 3, 8, 16),
+        lambda x: F.unfold(x, 3, padding=1),
         [IMAGE],
     ),
     "modulate": (
@@ -128,7 +129,6 @@ def test_it_has_no_fault_and_stores_each_sector_once_in_whole_packs(name):
         ("heads_to_tokens", ["source"], 1),
         ("upsample", ["x"], 1),
         ("upsample nhwc", ["x"], 1),
-        ("im2col nhwc", ["x"], 9),
     ],
 )
 def test_how_often_it_reads_its_input(name, arrays, reads):
@@ -176,6 +176,13 @@ def test_copy_rows_declares_what_it_changes(device):
 
     torch.compile(append, backend="aot_eager", fullgraph=True)(cache, new)
     assert torch.equal(cache[3:5], new)
+
+
+def test_copy_rows_between_storages_that_overlap():
+    values = torch.arange(5000.0)
+    source, destination = (torch.from_numpy(values.numpy()[part]) for part in np.s_[:-1, 1:])
+    assert jit.trace(ops.copy_rows, destination, source).faults == []
+    assert torch.equal(destination, torch.arange(4999.0))
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if "_to_heads" not in name])

@@ -1,6 +1,7 @@
 """The operators, and the cache that takes a call straight to its plan."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -9,9 +10,10 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.ops import arguments, library
 from warpwise.ops.conv import in_pytorch, narrow
-from warpwise.ops.conv.layer import Layer, Options, Pair, as_pair, check_upsample, describe
+from warpwise.ops.conv.layer import Layer, Options, Pair, describe
 from warpwise.ops.conv.narrow import NarrowInputPlan, NarrowOutputPlan
 from warpwise.ops.conv.plan import BatchNormPlan, InstanceNormPlan, Plan
+from warpwise.ops.conv.registration import register
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
@@ -76,8 +78,8 @@ def conv_instance_norm(
     """
     tensors = x, weight, bias, gamma, beta, residual
     options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
-    if library.is_traced():
-        return _operator(*tensors, *_in_schema_types(Options(*options)))
+    if library.needs_dispatcher(tensors):
+        return _instance_norm(tensors, options)
     plan = instance_norm_plan(tensors, options)
     return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
@@ -108,6 +110,8 @@ def conv_batch_norm(
     """
     tensors = x, weight, bias, running_mean, running_var, gamma, beta, residual
     options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
+    if library.needs_dispatcher(tensors):
+        return _batch_norm(tensors, options)
     plan = _remembered(_plan_batch_norm, tensors, options)
     return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
@@ -130,6 +134,8 @@ def narrow_conv(
     """
     tensors = x, weight, bias
     options = stride, padding, dilation, groups, padding_mode, False, 0.0
+    if library.needs_dispatcher(tensors):
+        return _narrow_conv(tensors, options)
     plan = _remembered(_plan_narrow_conv, tensors, options)
     return jit.with_gradients(plan.run, plan.in_pytorch, *tensors)
 
@@ -152,8 +158,18 @@ def _plan_instance_norm(
 
 
 def _plan_narrow_conv(tensors: Any, options: Options, tf32_allowed: bool) -> NarrowOutputPlan:
+    x, weight = tensors[:2]
+    return NarrowOutputPlan(_describe_narrow_conv(tensors, options), x, weight)
+
+
+def _plan_batch_norm(tensors: Any, options: Options, tf32_allowed: bool) -> BatchNormPlan:
+    x, weight = tensors[:2]
+    return BatchNormPlan(_describe_batch_norm(tensors, options), x, weight, tf32_allowed)
+
+
+def _describe_narrow_conv(tensors: Any, options: Options) -> Layer:
     x, weight, bias = tensors
-    return NarrowOutputPlan(describe(x, weight, bias, {}, None, options), x, weight)
+    return describe(x, weight, bias, {}, None, options)
 
 
 def _describe_instance_norm(tensors: Any, options: Options) -> Layer:
@@ -166,13 +182,12 @@ def _describe_instance_norm(tensors: Any, options: Options) -> Layer:
     return layer
 
 
-def _plan_batch_norm(tensors: Any, options: Options, tf32_allowed: bool) -> BatchNormPlan:
+def _describe_batch_norm(tensors: Any, options: Options) -> Layer:
     x, weight, bias, mean, variance, gamma, beta, residual = tensors
     arguments.check_floating("running_mean", mean)
     arguments.check_floating("running_var", variance)
     vectors = {"running_mean": mean, "running_var": variance, "gamma": gamma, "beta": beta}
-    layer = describe(x, weight, bias, vectors, residual, options)
-    return BatchNormPlan(layer, x, weight, tf32_allowed)
+    return describe(x, weight, bias, vectors, residual, options)
 
 
 def _remembered(
@@ -198,62 +213,25 @@ def _remembered(
     return plan
 
 
-# What follows is `torch.ops.warpwise.conv_instance_norm`, which only traced calls reach.
-
-
-def _in_schema_types(options: Options) -> tuple[Any, ...]:
-    """A schema allows an argument one type. There, a padding of None stands for "same"."""
-    given = 0 if options.padding == "valid" else options.padding
-    return (
-        list(as_pair("stride", options.stride, 1)),
-        None if given == "same" else list(as_pair("padding", given, 0)),
-        list(as_pair("dilation", options.dilation, 1)),
-        options.groups,
-        options.padding_mode,
-        bool(options.relu),
-        options.eps,
-        check_upsample(options.upsample),
-    )
-
-
-def _from_schema_types(stride: Any, padding: Any, dilation: Any, *others: Any) -> Options:
-    padding = "same" if padding is None else tuple(padding)
-    return Options(tuple(stride), padding, tuple(dilation), *others)
-
-
-def _with_kernels(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    gamma: Tensor | None,
-    beta: Tensor | None,
-    residual: Tensor | None,
-    stride: list[int],
-    padding: list[int] | None,
-    dilation: list[int],
-    groups: int,
-    padding_mode: str,
-    relu: bool,
-    eps: float,
-    upsample: int,
-) -> Tensor:
-    tensors = x, weight, bias, gamma, beta, residual
-    options = stride, padding, dilation, groups, padding_mode, relu, eps, upsample
-    return instance_norm_plan(tensors, _from_schema_types(*options)).run(*tensors)
-
-
-def _empty_output(*inputs: Any) -> Tensor:
-    layer = _describe_instance_norm(inputs[:6], _from_schema_types(*inputs[6:]))
-    layout = torch.channels_last if layer.channels_last else torch.contiguous_format
-    x = inputs[0]
-    return torch.empty(layer.out_shape, dtype=x.dtype, device=x.device, memory_format=layout)
-
-
-def _with_pytorch(*inputs: Any) -> Tensor:
-    layer = _describe_instance_norm(inputs[:6], _from_schema_types(*inputs[6:]))
-    return in_pytorch.conv_instance_norm(layer, *inputs[:6])
-
-
-_operator = library.register(
-    "conv_instance_norm", _with_kernels, fake=_empty_output, in_pytorch=_with_pytorch
+_instance_norm = register(
+    "conv_instance_norm",
+    "Tensor x, Tensor weight, Tensor? bias, Tensor? gamma, Tensor? beta, Tensor? residual",
+    _describe_instance_norm,
+    instance_norm_plan,
+    in_pytorch.conv_instance_norm,
+)
+_batch_norm = register(
+    "conv_batch_norm",
+    "Tensor x, Tensor weight, Tensor? bias, Tensor running_mean, Tensor running_var, "
+    "Tensor? gamma, Tensor? beta, Tensor? residual",
+    _describe_batch_norm,
+    partial(_remembered, _plan_batch_norm),
+    in_pytorch.conv_batch_norm,
+)
+_narrow_conv = register(
+    "narrow_conv",
+    "Tensor x, Tensor weight, Tensor? bias",
+    _describe_narrow_conv,
+    partial(_remembered, _plan_narrow_conv),
+    in_pytorch.narrow_conv,
 )

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from warpwise.jit.gradients import autograd_is_watching
 from warpwise.ops import library
@@ -48,13 +49,15 @@ def copy_rows(destination: Tensor, source: Tensor) -> None:
     check_alike("source", source, "destination", destination)
     if autograd_is_watching((destination, source)):
         raise RuntimeError("copy_rows has no gradient: detach its inputs, or call it under no_grad")
-    if library.is_traced():
+    # The dispatcher resolves the bit in a source, but not in a destination. Dynamo cannot read it.
+    if not is_dynamo_compiling() and destination.is_neg():
+        destination, source = torch._neg_view(destination), torch._neg_view(source)
+    if library.needs_dispatcher((destination, source)):
         torch.ops.warpwise.copy_rows(destination, source)
     else:
         _copy_into(destination, source)
-        torch.autograd.graph.increment_version(
-            destination
-        )  # autograd may have saved the old values
+        # Autograd may have saved the old values.
+        torch.autograd.graph.increment_version(destination)
 
 
 def _copy_into(destination: Tensor, source: Tensor) -> None:
@@ -65,9 +68,14 @@ def _copy_into(destination: Tensor, source: Tensor) -> None:
             f"destination's elements may share memory (shape {list(destination.shape)}, "
             f"strides {list(destination.stride())})"
         )
-    if destination.untyped_storage().data_ptr() == source.untyped_storage().data_ptr():
+    if _overlap(destination.untyped_storage(), source.untyped_storage()):
         source = _copied(source)
     _launch(source, destination)
+
+
+def _overlap(first: torch.UntypedStorage, second: torch.UntypedStorage) -> bool:
+    """Two storages can share memory, as those of two slices from NumPy or CuPy do."""
+    return -second.nbytes() < second.data_ptr() - first.data_ptr() < first.nbytes()
 
 
 @lru_cache(REMEMBERED_SHAPES)
@@ -119,4 +127,4 @@ _contiguous_copy = library.register(
     "contiguous_copy", _copied, fake=_empty_result, backward=lambda inputs, needed, grad: (grad,)
 )
 # library.register is for operators that return new tensors. This one changes an argument.
-torch.library.custom_op("warpwise::copy_rows", _copy_into, mutates_args=["destination"])
+library.define("copy_rows", _copy_into, mutates=["destination"])
