@@ -50,18 +50,12 @@ def test_the_starter_of_an_earlier_release_is_a_starter_too(exercise, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("older", "newer", "saved"),
-    [
-        (WRONG, ALSO_WRONG, ALSO_WRONG),
-        (WRONG, RIGHT, RIGHT),
-        (RIGHT, ALSO_RIGHT, ALSO_RIGHT),
-        (RIGHT, WRONG, RIGHT),
-    ],
+    ("older", "newer"), [(WRONG, ALSO_WRONG), (WRONG, RIGHT), (RIGHT, ALSO_RIGHT), (RIGHT, WRONG)]
 )
-def test_a_stale_cell_replaces_only_a_failure_and_only_with_a_pass(exercise, older, newer, saved):
+def test_a_stale_cell_replaces_nothing(exercise, older, newer):
     verdict = run(exercise, older, newer, older)
-    assert Answers(exercise).saved() == saved
-    assert ("it is now saved" if saved == older else "newer one stays saved") in verdict.note
+    assert Answers(exercise).saved() == newer
+    assert "holds version 2" in verdict.note and "restore=1" in verdict.note
     assert history(exercise) == [older.encode(), newer.encode()]
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import time
 from pathlib import Path
 
@@ -30,8 +31,10 @@ def add_commands(add: Add) -> None:
     checking.add_argument("--json", action="store_true")
     add_named("hint", hint).add_argument("number", type=int, nargs="?", default=1)
     add_named("solution", solution)
-    add_named("history", history).add_argument("--restore", type=int, metavar="VERSION")
-    add_named("reset", reset)
+    listing = add_named("history", history)
+    listing.add_argument("--restore", type=int, metavar="VERSION")
+    for parser in (listing, add_named("reset", reset)):
+        parser.add_argument("--confirm", metavar="CODE", help="to do it again from a notebook")
     add("watch", watch).add_argument("name", nargs="?", help="only this one; starts its file too")
 
 
@@ -97,6 +100,8 @@ def history(options: argparse.Namespace) -> int:
     """List every version of your answer, or make one of them the saved answer again."""
     answers = Answers(catalog.find(options.name))
     if options.restore is not None:
+        if _is_left_over(answers, f"restore {options.restore}", options.confirm):
+            return 0
         answers.restore(answers.version(options.restore))
         print(f"Version {options.restore} is now saved in {answers.path}.")
         return 0
@@ -110,10 +115,22 @@ def history(options: argparse.Namespace) -> int:
 def reset(options: argparse.Namespace) -> int:
     """Start an exercise again from its starter. What you had written stays in its history."""
     exercise = catalog.find(options.name)
+    if _is_left_over(Answers(exercise), "reset", options.confirm):
+        return 0
     attempts.reset(exercise)
     print(f"{Answers(exercise).path} now holds the starter.")
     print(f"`warpwise history {exercise.name}` has your earlier work.")
     return 0
+
+
+def _is_left_over(answers: Answers, request: str, confirm: str | None) -> bool:
+    """A command in a terminal is always meant. One in a cell, after `!`, comes with every run."""
+    in_a_cell = "JPY_PARENT_PID" in os.environ  # Jupyter sets it for kernels, not for terminals
+    if not in_a_cell or answers.requests.admit(request, confirm):
+        return False
+    print(f"Nothing was changed, as this may be left over in a notebook. {answers.describe()}")
+    print(f"If you mean it now, add --confirm {answers.requests.code()}")
+    return True
 
 
 def watch(options: argparse.Namespace) -> int:

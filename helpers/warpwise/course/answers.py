@@ -3,6 +3,7 @@
 answers/NAME.cu                        the saved answer
 answers/.history/NAME/TIME-DIGEST.cu   every version that was ever saved or checked there
 answers/.history/NAME/DIGEST.json      that version's last verdict: {"format": 1, "status": ...}
+answers/.history/NAME/requests/        the resets and restores that have been asked for
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from warpwise import paths
 from warpwise.course.catalog import Exercise
+from warpwise.course.reruns import Requests
 from warpwise.course.verdict import Status
 from warpwise.files import read_source, write_atomically
 
@@ -48,6 +50,13 @@ class Answers:
     def __init__(self, exercise: Exercise) -> None:
         self.path = paths.answers() / exercise.file_name
         self._history = paths.answers() / ".history" / exercise.name
+        self._exercise = exercise
+        self._requests = Requests(self._history / "requests")
+
+    @property
+    def requests(self) -> Requests:
+        self._begin_history()
+        return self._requests
 
     def saved(self) -> str | None:
         return read_answer(self.path) if self.path.exists() else None
@@ -57,6 +66,7 @@ class Answers:
         if self.path.exists():
             self._keep(self.path.read_bytes())
         self._keep(text.encode())
+        self.requests.expire_code()  # it was given for replacing other work than this
         write_atomically(self.path, text)
 
     def record(self, text: str, status: Status) -> None:
@@ -64,8 +74,29 @@ class Answers:
         record = json.dumps({"format": FORMAT, "status": status})
         write_atomically(self._history / f"{_digest(text.encode())}.json", record)
 
-    def has_seen(self, text: str) -> bool:
-        return self._has_version(_digest(text.encode()))
+    def holds(self, text: str) -> bool:
+        """Whether this is the saved answer."""
+        return self.path.exists() and _digest(self.path.read_bytes()) == _digest(text.encode())
+
+    def holds_starter(self) -> bool:
+        try:
+            saved = self.saved()
+        except ValueError:
+            return False
+        return saved is not None and self._exercise.is_starter(saved)
+
+    def number_of(self, text: str) -> int | None:
+        """Which version this is, if any."""
+        return self._number(_digest(text.encode()))
+
+    def describe(self) -> str:
+        """What the file holds, as a sentence."""
+        if not self.path.exists():
+            return "Nothing is saved yet."
+        if self.holds_starter():
+            return f"{self.path} holds the starter."
+        number = self._number(_digest(self.path.read_bytes()))
+        return f"{self.path} holds {f'version {number}' if number else 'work from your editor'}."
 
     def status_of(self, text: str) -> Status | None:
         return self._status(_digest(text.encode()))
@@ -73,7 +104,7 @@ class Answers:
     def versions(self) -> list[Version]:
         """Oldest first."""
         versions = []
-        for path in sorted(self._history.glob(f"{_STAMP}-{_DIGEST}{self.path.suffix}")):
+        for path in self._version_files():
             stamp, digest = path.stem.split("-")
             time = datetime.strptime(stamp, _TIME).replace(tzinfo=UTC)
             versions.append(Version(path, time, self._status(digest)))
@@ -91,17 +122,28 @@ class Answers:
 
     def replace(self, content: bytes) -> None:
         """Like `save`, for text that is no new version: an old one, or the starter."""
+        self._begin_history()
         if self.path.exists():
             self._keep(self.path.read_bytes())
         write_atomically(self.path, content)
 
+    def _begin_history(self) -> None:
+        # A starter with no history was put there by a reset that nothing recorded.
+        if not self._history.exists() and not self.holds_starter():
+            self._requests.begin()
+
     def _keep(self, content: bytes) -> None:
-        if not self._has_version(digest := _digest(content)):
+        self._begin_history()
+        if self._number(digest := _digest(content)) is None:
             name = f"{datetime.now(UTC):{_TIME}}-{digest}{self.path.suffix}"
             write_atomically(self._history / name, content)
 
-    def _has_version(self, digest: str) -> bool:
-        return any(self._history.glob(f"*-{digest}{self.path.suffix}"))
+    def _number(self, digest: str) -> int | None:
+        digests = [path.stem.split("-")[1] for path in self._version_files()]
+        return digests.index(digest) + 1 if digest in digests else None
+
+    def _version_files(self) -> list[Path]:
+        return sorted(self._history.glob(f"{_STAMP}-{_DIGEST}{self.path.suffix}"))
 
     def _status(self, digest: str) -> Status | None:
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from warpwise.course import worker
 from warpwise.course.answers import Answers, read_answer
-from warpwise.course.catalog import Exercise
+from warpwise.course.catalog import Exercise, fingerprint
 from warpwise.course.verdict import Status, Verdict
 from warpwise.files import read_source
 
@@ -23,10 +23,15 @@ def verify_solution(exercise: Exercise) -> Verdict:
     return verdict
 
 
-def run_cell(exercise: Exercise, text: str) -> tuple[Verdict, str | None]:
-    """Check a cell. Also returns the saved answer, where that was checked in the cell's place."""
+def run_cell(
+    exercise: Exercise, text: str, *, edited: bool = False, label: str = ""
+) -> tuple[Verdict, str | None]:
+    """Check a cell. Also returns the saved answer, where that was checked in the cell's place.
+
+    Text that the history has is saved again only if the learner has just written it: the cell was
+    `edited` since its last run, or it has a `label` of its own and has never held this text.
+    """
     answers = Answers(exercise)
-    saved = _saved_work(exercise)
     if exercise.is_starter(text):
         verdict = check_saved(exercise)
         if verdict.status is not Status.NOT_STARTED:
@@ -34,30 +39,27 @@ def run_cell(exercise: Exercise, text: str) -> tuple[Verdict, str | None]:
                 f"This cell holds the starter, so your saved answer was checked: {answers.path}. "
                 "To go on with it here, paste it into the cell."
             )
-        return verdict, saved
-    if saved is not None and saved.rstrip() != text.rstrip() and answers.has_seen(text):
-        return _run_older_version(exercise, text), None
-    if saved is None or saved.rstrip() != text.rstrip():
+        return verdict, _saved_work(exercise)
+    first_time = bool(label) and answers.requests.is_new(f"cell {label} {fingerprint(text)}")
+    is_rerun = answers.number_of(text) is not None and not edited and not first_time
+    if not answers.holds(text) and not (is_rerun and answers.path.exists()):
         answers.save(text)  # before the check, which may be interrupted
     verdict = _check_and_record(exercise, text)
-    verdict.note = f"This cell's text is saved in {answers.path}."
+    verdict.note = _where_it_is(exercise, text)
     return verdict, None
 
 
-def _run_older_version(exercise: Exercise, text: str) -> Verdict:
-    """A stale tab or an undo replaces newer work only if that turns a failure into a pass."""
+def _where_it_is(exercise: Exercise, text: str) -> str:
     answers = Answers(exercise)
-    verdict = _check_and_record(exercise, text)
-    if verdict.passed and not check_saved(exercise).passed:
-        answers.save(text)
-        outcome = f"It passes and the newer one did not, so it is now saved in {answers.path}"
-    else:
-        outcome = f"The newer one stays saved in {answers.path}"
-    verdict.note = (
-        f"This cell holds an older version of your answer. {outcome}; "
-        f'`ww.history("{exercise.name}")` lists them all.'
+    if answers.holds(text):
+        return f"This cell's text is saved in {answers.path}."
+    number = answers.number_of(text)
+    code = answers.requests.code_for(f"restore {number}")
+    confirm = f', confirm="{code}"' if code else ""
+    return (
+        f"This cell holds version {number} of your answer, but {answers.describe()} To save this "
+        f'one, run `ww.history("{exercise.name}", restore={number}{confirm})`.'
     )
-    return verdict
 
 
 def check_saved(exercise: Exercise, seed: int | None = None) -> Verdict:

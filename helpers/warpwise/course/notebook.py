@@ -7,7 +7,8 @@ from IPython.core.error import UsageError
 from IPython.display import display
 
 from warpwise import jit, show
-from warpwise.course import attempts, catalog, colab, worker
+from warpwise.course import attempts, catalog, colab, frontend, worker
+from warpwise.course.answers import Answers
 from warpwise.course.catalog import Exercise
 from warpwise.course.verdict import Status, Verdict
 from warpwise.course.waiting import WaitingCells
@@ -36,21 +37,26 @@ def set_up(shell: Any) -> None:
 
 def exercise(line: str, cell: str) -> None:
     """%%exercise NAME: save the rest of this cell as your answer to NAME, and check it."""
+    name, _, label = line.partition("#")
     try:
-        found = catalog.find(line.strip())
+        found = catalog.find(name.strip())
     except ValueError as error:
         raise UsageError(str(error)) from None
     if attempts.verifying():
-        verdict, shown = attempts.verify_solution(found), None
-    else:
-        verdict, shown = attempts.run_cell(found, cell)
-    display(verdict_card(found, verdict, shown))
+        display(verdict_card(found, attempts.verify_solution(found)))
+        return
+    edited = frontend.cell_was_edited(cell)
+    verdict, shown = attempts.run_cell(found, cell, edited=edited, label=label.strip())
+    unsaved = not found.is_starter(cell) and not Answers(found).holds(cell)
+    display(verdict_card(found, verdict, shown, unsaved))
 
 
 def _notice_misplaced(lines: list[str]) -> list[str]:
     """Keeps only a `%%exercise` line that is not first. Python would stumble over the C++."""
     first = next((line for line in lines if line.strip()), "")
-    late = [line.lstrip() for line in lines if re.fullmatch(r"\s*%%exercise +\w+\s*", line)]
+    late = [
+        line.lstrip() for line in lines if re.fullmatch(r"\s*%%exercise +\w+\s*(#.*\s*)?", line)
+    ]
     if not late or first.lstrip().startswith("%%"):
         return lines
     return [f"get_ipython().run_line_magic('%exercise', {late[0].split()[1]!r})\n"]
@@ -63,7 +69,9 @@ def _misplaced(line: str) -> None:
     )
 
 
-def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = None) -> show.Html:
+def verdict_card(
+    exercise: Exercise, verdict: Verdict, saved_text: str | None = None, unsaved: bool = False
+) -> show.Html:
     parts: list[show.Html | show.Picture] = [paragraph(verdict.explanation)]
     if verdict.detail:
         parts.append(preformatted(verdict.detail))
@@ -81,7 +89,7 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
     if verdict.detail or findings:
         parts.append(paragraph("Line 1 is the line after `%%exercise`.", quiet=True))
     if verdict.note:
-        parts.append(paragraph(verdict.note, quiet=True))
+        parts.append(paragraph(verdict.note, quiet=not unsaved))
     if saved_text:
         parts.append(show.code(saved_text, exercise.language))
     if verdict.passed:
@@ -94,4 +102,6 @@ def verdict_card(exercise: Exercise, verdict: Verdict, saved_text: str | None = 
     if verdict.status is not Status.NOT_STARTED and (reminder := colab.reminder()):
         parts.append(paragraph(reminder, quiet=True))
     tone: Tone = "good" if verdict.passed else "neutral" if verdict.status in _NEUTRAL else "bad"
+    if unsaved:
+        return card("neutral", f"{exercise.name}: {verdict.status}, but not saved", parts)
     return card(tone, f"{exercise.name}: {verdict.status}", parts)

@@ -1,14 +1,12 @@
 """What a learner can ask in a notebook about an exercise, or about them all."""
 
 import itertools
+import secrets
 from collections import Counter
 
-from IPython.core.getipython import get_ipython
-
 from warpwise import show
-from warpwise.course import attempts, catalog
+from warpwise.course import attempts, catalog, frontend
 from warpwise.course.answers import Answers
-from warpwise.course.catalog import Exercise
 from warpwise.course.verdict import Status
 from warpwise.files import read_source
 from warpwise.show.verdict import Tone, card, checklist, paragraph
@@ -34,14 +32,18 @@ def solution(name: str) -> show.Html:
     return show.code(exercise.solution_text(), exercise.language)
 
 
-def history(name: str, restore: int | None = None) -> show.Html:
-    """List every version of your answer, or make the one with this number the saved answer."""
-    exercise = catalog.find(name)
-    answers = Answers(exercise)
+def history(name: str, restore: int | None = None, *, confirm: str | None = None) -> show.Html:
+    """List every version of your answer, or make the one with this number the saved answer.
+
+    Running the same call again changes nothing, and tells you the `confirm` that would.
+    """
+    answers = Answers(catalog.find(name))
     if restore is not None:
+        if not answers.requests.admit(f"restore {restore!r}", confirm):
+            return _not_repeated(answers, f'ww.history("{name}", restore={restore!r}')
         version = answers.version(restore)
         answers.restore(version)
-        _offer_cell(exercise, version.text)
+        frontend.offer_cell(f"%%exercise {name}\n{version.text.rstrip()}")
         return paragraph(f"Version {restore} is now saved in {answers.path}.")
     rows = [
         {"version": number, "saved": version.local_time, "verdict": version.standing}
@@ -53,11 +55,19 @@ def history(name: str, restore: int | None = None) -> show.Html:
     return show.stack(show.table(rows), paragraph(advice, quiet=True))
 
 
-def reset(name: str) -> show.Html:
-    """Start an exercise again, in a new cell. What you had written stays in its history."""
+def reset(name: str, *, confirm: str | None = None) -> show.Html:
+    """Start an exercise again, in a new cell. What you had written stays in its history.
+
+    Running the same call again changes nothing, and tells you the `confirm` that would.
+    """
     exercise = catalog.find(name)
+    answers = Answers(exercise)
+    if not answers.requests.admit("reset", confirm):
+        return _not_repeated(answers, f'ww.reset("{name}"')
     attempts.reset(exercise)
-    _offer_cell(exercise, read_source(exercise.starter))
+    # The label makes this a cell of its own, even if it comes to hold the same answer as another.
+    label = f"fresh start {secrets.token_hex(2)}"
+    frontend.offer_cell(f"%%exercise {name}  # {label}\n{read_source(exercise.starter).rstrip()}")
     return paragraph(
         f'{name} is back at its starter. `ww.history("{name}")` has your earlier work.'
     )
@@ -81,7 +91,7 @@ def _tone(standing: str) -> Tone:
     return "good" if standing == Status.PASSED else "bad"
 
 
-def _offer_cell(exercise: Exercise, text: str) -> None:
-    """A notebook puts this in a new cell under the current one."""
-    if shell := get_ipython():
-        shell.set_next_input(f"%%exercise {exercise.name}\n{text.rstrip()}")
+def _not_repeated(answers: Answers, open_call: str) -> show.Html:
+    why = f"This call may be left over from an earlier run of the notebook. {answers.describe()}"
+    how = f'If you mean it now, run `{open_call}, confirm="{answers.requests.code()}")`.'
+    return card("neutral", "Nothing was changed", [paragraph(why), paragraph(how)])
