@@ -357,6 +357,33 @@ def test_uninitialized(case):
     the_fault("uninitialized", UNINITIALIZED[case])
 
 
+RACY = """__global__ void reverse(float* x) {
+  __shared__ float s[64];
+  s[threadIdx.x] = x[threadIdx.x];
+  x[threadIdx.x] = s[63 - threadIdx.x];
+}"""
+
+
+def test_a_plain_launch_raises_for_a_race_that_gives_the_right_answer():
+    launch, x = ww.compile(RACY).reverse[1, 64], torch.arange(64.0)
+    with pytest.raises(ww.KernelFault, match=r"race: Thread 63 .* writes s\[63\] on line"):
+        launch(x)
+    assert torch.equal(x, torch.arange(64.0).flip(0))
+    with pytest.raises(ww.KernelFault, match="race"):
+        launch.unchecked(x)
+    with ww.emulated(), pytest.raises(ww.KernelFault, match="race"):
+        launch(x)
+
+
+def test_opcheck_raises_for_a_race():
+    @torch.library.custom_op("racy::reverse", mutates_args=["x"])
+    def reverse(x: torch.Tensor) -> None:
+        ww.compile(RACY).reverse[1, 64](x)
+
+    with pytest.raises(Exception, match="nothing orders the two"):
+        torch.library.opcheck(reverse, (torch.ones(64),), test_utils="test_schema")
+
+
 def test_a_failed_assert():
     body = """
       assert(t < 50);  // here

@@ -11,7 +11,8 @@ import numpy as np
 from warpwise.emulator.arguments import Argument, Pointer
 from warpwise.emulator.detectors.findings import Findings, Halt
 from warpwise.emulator.detectors.locator import Locator
-from warpwise.emulator.detectors.observer import Tracking
+from warpwise.emulator.detectors.observer import Observer
+from warpwise.emulator.detectors.races import History
 from warpwise.emulator.errors import EmulatorError, LaunchTooLarge
 from warpwise.emulator.gpu import Gpu
 from warpwise.emulator.machine import private
@@ -47,8 +48,8 @@ def run(
 ) -> Report:
     """Runs the kernel `entry` on its arguments, in place. Its faults are in the report.
 
-    `track` turns on every detector and the counts; `record` also logs the accesses. Findings are
-    given the innermost line in `sources`, which maps the names of files to their text.
+    `track` counts its work, and runs on after a stray access; `record` also logs the accesses.
+    Findings get the innermost line in `sources`, which maps the names of files to their text.
     `max_steps` limits the instructions of one thread, in place of the usual limit on work.
     """
     if entry not in program.kernels:
@@ -59,18 +60,19 @@ def run(
     launch.max_steps = _setting("WARPWISE_MAX_STEPS") if max_steps is None else max_steps
     launch.bind(arguments, cooperative)
     if track or record:
-        launch.tracking = Tracking(launch, record)
+        launch.observer = Observer(launch, record)
+    history = History(launch.space.arguments)
     blocks, blocks_per_batch = math.prod(grid), launch.blocks_per_batch(cooperative)
     try:
         with np.errstate(all="ignore"):
             for first in range(0, blocks, blocks_per_batch):
-                Batch(launch, first, min(blocks_per_batch, blocks - first)).run()
+                Batch(launch, history, first, min(blocks_per_batch, blocks - first)).run()
     except Halt:
         pass
     report = Report(output=launch.output.getvalue(), sources=dict(sources))
     report.counts = Counts(threads=blocks * math.prod(block), blocks=blocks, launches=1)
-    if launch.tracking:
-        launch.tracking.finish(report)
+    if launch.observer:
+        launch.observer.finish(report)
     report.faults, report.warnings = launch.findings.results()
     return report
 
@@ -96,7 +98,7 @@ class Launch:
         self.space = AddressSpace(program, self._source_text(sources))
         self.space.add_shared(program.shared_variables(function.name), shared_bytes)
         self.findings = Findings(self)
-        self.tracking: Tracking | None = None
+        self.observer: Observer | None = None
         self.max_steps: int | None = None
         self.parameters: dict[str, private.Pieces] = {}
         self.grid_workspace = 0  # where cooperative groups keep the grid's barrier

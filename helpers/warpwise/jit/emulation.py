@@ -22,7 +22,7 @@ from warpwise.jit.ptx import Resources
 
 
 class KernelFault(RuntimeError):
-    """An emulated kernel did something that would crash, hang or corrupt memory on a GPU."""
+    """An emulated kernel did something that would crash, hang or give chance results on a GPU."""
 
     def __init__(self, faults: Sequence[Fault]) -> None:
         super().__init__("\n\n".join(map(str, faults)))
@@ -234,6 +234,8 @@ class _CpuMirror:
         _, copy = self._storages[storage.data_ptr()]
         twin = torch.empty(0, dtype=tensor.dtype, device="cpu")
         twin.set_(copy, tensor.storage_offset(), tensor.shape, tensor.stride())
+        twin = torch._neg_view(twin) if tensor.is_neg() else twin
+        twin = twin.conj() if tensor.is_conj() else twin
         return Strided(twin) if isinstance(argument, Strided) else twin
 
     def write_back(self) -> None:

@@ -93,7 +93,7 @@ def misaligned(
 
 def _count_bad_access(findings: Findings) -> None:
     findings.bad_accesses += 1
-    if not findings.launch.tracking or findings.bad_accesses > _MOST_BAD_ACCESSES:
+    if not findings.launch.observer or findings.bad_accesses > _MOST_BAD_ACCESSES:
         raise Halt
 
 

@@ -1,33 +1,28 @@
-"""Passes what a tracked kernel does to the race detector, the counter and the log."""
+"""Passes what a tracked kernel does to the counter and the log."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpwise.emulator.detectors.counters import Counter, warn_of_float64
-from warpwise.emulator.detectors.ordering import Order
-from warpwise.emulator.detectors.races import History, RaceDetector
 from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import Region
 from warpwise.emulator.machine.request import Operation, Request
-from warpwise.emulator.ptx.syntax import Instruction
 from warpwise.emulator.report import Access, AccessLog, Counts, Report
 
 if TYPE_CHECKING:
     from warpwise.emulator.launch import Launch
-    from warpwise.emulator.machine.batch import Batch
 
 MOST_LOGGED_ACCESSES = 1 << 22
 _SMALLEST_RECORD = 64  # a record of few threads still takes room
 
 
-class Tracking:
-    """What is gathered over a whole launch."""
+class Observer:
+    """Watches a whole launch."""
 
     def __init__(self, launch: "Launch", record: bool) -> None:
         self.launch = launch
-        self.history = History(launch.space.arguments)
         self.counter = Counter()
         self.is_counting = not launch.program.module.is_debug  # what a -G build costs means nothing
         self.log = AccessLog(grid=launch.grid, block=launch.block)
@@ -35,7 +30,27 @@ class Tracking:
         self._regions: dict[Region, None] = dict.fromkeys(launch.space.arguments if record else ())
         self._numbers: dict[Site, int] = {}
 
-    def record(self, site: Site, operation: Operation, request: Request) -> None:
+    def access(self, site: Site, operation: Operation, request: Request) -> None:
+        if self.is_counting:
+            self.counter.access(site, operation, request)
+        if self.room:
+            self._record(site, operation, request)
+
+    def local_access(self, site: Site, lanes: Lanes) -> None:
+        self.counter.sites[site].local_requests += lanes.warps.size
+
+    def barrier(self, site: Site, lanes: Lanes) -> None:
+        self.counter.sites[site].barriers += lanes.blocks.size
+
+    def branch(self, site: Site, one_way: Lanes, other_way: Lanes) -> None:
+        split_warps = np.logical_and(one_way.warp_bits, other_way.warp_bits)
+        self.counter.sites[site].divergent_branches += int(np.count_nonzero(split_warps))
+
+    def retire(self, group: Group) -> None:
+        lag = group.lanes.pick(group.lag).max() if group.lag.ndim else group.lag
+        self.counter.steps_per_thread = max(self.counter.steps_per_thread, group.steps + int(lag))
+
+    def _record(self, site: Site, operation: Operation, request: Request) -> None:
         lanes, region = request.lanes, request.region
         self.room -= max(lanes.count, _SMALLEST_RECORD)
         if self.room <= 0:
@@ -69,51 +84,3 @@ class Tracking:
         report.counts.steps_per_thread = counter.steps_per_thread
         if counter.float64_sites and not counter.has_float64_arrays:
             warn_of_float64(launch.findings, counter.float64_sites, report.counts.float64_flops)
-
-
-class Observer:
-    """Watches one batch."""
-
-    def __init__(self, batch: "Batch", tracking: Tracking) -> None:
-        self.tracking = tracking
-        self.counter = tracking.counter
-        self.order = Order(tracking.history, batch.table)
-        self.races = RaceDetector(batch, tracking.history, self.order)
-
-    def load(self, group: Group, operation: Operation, request: Request) -> None:
-        if request.region.space != "const":
-            site = self._count(group, operation, request)
-            if not operation.is_speculative:
-                self.races.load(site, operation, request)
-
-    def store(
-        self, group: Group, operation: Operation, request: Request, entries: np.ndarray
-    ) -> None:
-        self.races.store(self._count(group, operation, request), operation, request, entries)
-
-    def update(self, group: Group, operation: Operation, request: Request) -> None:
-        self.races.update(self._count(group, operation, request), operation, request)
-
-    def local_access(self, site: Site, lanes: Lanes) -> None:
-        self.counter.sites[site].local_requests += lanes.warps.size
-
-    def barrier(self, group: Group, instruction: Instruction, is_whole_block: bool) -> None:
-        self.counter.sites[group.site(instruction)].barriers += group.lanes.blocks.size
-        if is_whole_block:
-            self.races.sync_blocks(group.lanes)
-
-    def branch(self, site: Site, one_way: Lanes, other_way: Lanes) -> None:
-        split_warps = np.logical_and(one_way.warp_bits, other_way.warp_bits)
-        self.counter.sites[site].divergent_branches += int(np.count_nonzero(split_warps))
-
-    def retire(self, group: Group) -> None:
-        lag = group.lanes.pick(group.lag).max() if group.lag.ndim else group.lag
-        self.counter.steps_per_thread = max(self.counter.steps_per_thread, group.steps + int(lag))
-
-    def _count(self, group: Group, operation: Operation, request: Request) -> Site:
-        site = group.site(operation.instruction)
-        if self.tracking.is_counting:
-            self.counter.access(site, operation, request)
-        if self.tracking.room:
-            self.tracking.record(site, operation, request)
-        return site

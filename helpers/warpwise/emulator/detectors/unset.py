@@ -39,7 +39,7 @@ def check_for_unset_values(instruction: Instruction, routine: Routine) -> Step |
                 poison = POISON[value.dtype]
                 if value is poison or name in maybe_unwritten:
                     lanes = group.lanes.where(unsigned(value) == unsigned(poison))
-                    if lanes.count and group.batch.observer:
+                    if lanes.count:
                         memory_faults.unset_variable(
                             group.batch.findings, group.site(instruction), lanes
                         )

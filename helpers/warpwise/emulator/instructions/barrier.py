@@ -43,8 +43,10 @@ class Barrier:
         is_named = self.is_named(registers)
         if is_named:
             group.batch.barriers.leave(group.lanes)
+        else:
+            group.batch.races.sync_blocks(group.lanes)
         if observer := group.batch.observer:
-            observer.barrier(group, self.instruction, is_whole_block=not is_named)
+            observer.barrier(group.site(self.instruction), group.lanes)
         if self.reduction:
             name, read, write = self.reduction
             write(registers, _reduce(name, group.lanes, read(registers)))

@@ -140,11 +140,10 @@ def _asynchronous(op: Decoder) -> Step:
     still_pending = op.number(0) if action == "wait_group" else 0
 
     def step(registers: Registers, group: Group) -> None:
-        if observer := group.batch.observer:
-            if action != "wait_group":
-                observer.races.commit_copies(group.lanes)
-            if action != "commit_group":
-                observer.races.await_copies(group.lanes, still_pending)
+        if action != "wait_group":
+            group.batch.races.commit_copies(group.lanes)
+        if action != "commit_group":
+            group.batch.races.await_copies(group.lanes, still_pending)
 
     return step
 
@@ -198,8 +197,7 @@ def _fence(op: Decoder) -> Step:
     only_acquires, scope = op.has("acquire"), op.require("gl", *SCOPES)
 
     def step(registers: Registers, group: Group) -> None:
-        if observer := group.batch.observer:
-            observer.order.fence(group.lanes, scope)
+        group.batch.order.fence(group.lanes, scope)
 
     return do_nothing if only_acquires else step
 

@@ -188,8 +188,7 @@ def _active_mask(op: Decoder) -> Step:
 
 def sync_warp(op: Decoder) -> Step:
     def synchronize(group: Group, members: Value) -> list[Value]:
-        if observer := group.batch.observer:
-            observer.order.sync_warps(group.lanes, members, group.batch.live)
+        group.batch.order.sync_warps(group.lanes, members, group.batch.live)
         return []
 
     op.require("sync")

@@ -74,8 +74,7 @@ class Barriers:
                 self._released.reshape(-1, WARP)[warp] = True
             queue = self._queues.setdefault((row, int(names.flat[thread])), [])
             queue.append((warp, waits))
-            if observer := self.batch.observer:
-                observer.order.arrive((row, int(names.flat[thread])), warp)
+            self.batch.order.arrive((row, int(names.flat[thread])), warp)
             needed = (
                 np.count_nonzero(live.warp_bits[row]) * WARP
                 if counts is None
@@ -84,8 +83,7 @@ class Barriers:
             if len(queue) * WARP >= needed:
                 waiters = [each for each, is_waiting in queue if is_waiting]
                 self._released.reshape(-1, WARP)[waiters] = True
-                if observer:
-                    observer.order.depart((row, int(names.flat[thread])), waiters)
+                self.batch.order.depart((row, int(names.flat[thread])), waiters)
                 queue.clear()
         return lanes.where(self._released.copy())
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpwise.emulator.detectors import control_faults
-from warpwise.emulator.detectors.observer import Observer
+from warpwise.emulator.detectors.ordering import Order
+from warpwise.emulator.detectors.races import History, RaceDetector
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.instructions.move import CLOCKS
 from warpwise.emulator.machine import calls
@@ -32,14 +33,16 @@ _THREADS_PER_UNIT = 4096
 
 
 class Batch:
-    def __init__(self, launch: "Launch", first_block: int, blocks: int) -> None:
+    def __init__(self, launch: "Launch", history: History, first_block: int, blocks: int) -> None:
         self.launch = launch
         self.findings = launch.findings
         self.table = Table(first_block, blocks, launch.columns)
         self.live = self.table.lanes(self.table.column < math.prod(launch.block))
+        self.observer = launch.observer
+        self.order = Order(history, self.table)
+        self.races = RaceDetector(self, history, self.order)
         self.memory = Memory(self)
         self.barriers = Barriers(self)
-        self.observer = Observer(self, launch.tracking) if launch.tracking else None
         self.fragments: dict[tuple, tuple[np.ndarray, object]] = {}  # decoded operands of mma
         self.work = 0
         self._width = 1 + self.table.size / _THREADS_PER_UNIT
@@ -53,7 +56,7 @@ class Batch:
         group.frames.append(calls.new_frame(group, self.launch.context, parameters))
         Scheduler(self).run(group)
         # Its parts refer back to it, so they would otherwise wait for the garbage collector.
-        del self.memory, self.barriers, self.observer
+        del self.memory, self.barriers, self.races
         self.table.forget_sets()
 
     def retire(self, group: Group) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from warpwise.emulator.detectors import memory_faults
 from warpwise.emulator.machine import private
-from warpwise.emulator.machine.group import Group
+from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import CARRIERS, Region
 from warpwise.emulator.machine.request import Operation, Pattern, Request
@@ -47,8 +47,10 @@ class Memory:
                 loaded = self._gather_local(group, operation, request)
             else:
                 loaded = _unpack(request.read(), operation)
-                if self.batch.observer:
-                    self.batch.observer.load(group, operation, request)
+                if request.region.space != "const":
+                    site = self._observe(group, operation, request)
+                    if not operation.is_speculative:
+                        self.batch.races.load(site, operation, request)
             if values is None:
                 return loaded
             values = _blend(request.lanes, loaded, values)
@@ -67,8 +69,8 @@ class Memory:
                 continue
             entries = _pack(request.lanes, values, operation)
             self.batch.barriers.check_not_skipped(group, operation.instruction)
-            if self.batch.observer:
-                self.batch.observer.store(group, operation, request, entries)
+            site = self._observe(group, operation, request)
+            self.batch.races.store(site, operation, request, entries)
             request.write(entries)
 
     def update(
@@ -79,8 +81,7 @@ class Memory:
         for request in self.resolve(group, operation, base, group.lanes):
             lanes = request.lanes
             self.batch.barriers.check_not_skipped(group, operation.instruction)
-            if self.batch.observer:
-                self.batch.observer.update(group, operation, request)
+            self.batch.races.update(self._observe(group, operation, request), operation, request)
             items = request.region.view(operation.width).view(operation.dtype)
             old = lanes.place(apply(items, request.flat_items, [*map(lanes.pick, operands)]))
             result = old if lanes is group.lanes else select(lanes.mask, old, result)
@@ -176,9 +177,15 @@ class Memory:
             if good.count and (request := self._whole_request(group, operation, addresses, good)):
                 yield request
 
+    def _observe(self, group: Group, operation: Operation, request: Request) -> Site:
+        site = group.site(operation.instruction)
+        if self.batch.observer:
+            self.batch.observer.access(site, operation, request)
+        return site
+
     def _count_local(self, group: Group, operation: Operation, lanes: Lanes) -> None:
         observer = self.batch.observer
-        if observer and observer.tracking.is_counting:
+        if observer and observer.is_counting:
             observer.local_access(group.site(operation.instruction), lanes)
 
     def _local_place(
