@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -27,9 +28,54 @@ def test_it_holds_no_solution_wrong_answer_or_last_hint(student_edition):
         assert hints
 
 
-def test_hints_that_it_cannot_find_are_an_error():
-    with pytest.raises(ValueError, match="must list its hints in place"):
-        edition.without_last_hint("spec = KernelSpec(hints=HINTS)", "own")
+@pytest.mark.parametrize(
+    ("hints", "cause"),
+    [("HINTS", "list its hints in place"), ("['a', LAST]", "spell out"), ("[*ALL]", "spell out")],
+)
+def test_hints_that_it_cannot_cut_out_are_an_error(hints, cause):
+    with pytest.raises(ValueError, match=cause):
+        edition.without_last_hint(f"spec = KernelSpec(hints={hints})", "own")
+
+
+@pytest.fixture
+def own_exercise(sample_course, tmp_path, monkeypatch):
+    """An instructor's, with its answers and an editor's backup lying in its folder."""
+    monkeypatch.setattr(edition, "_FOLDERS", ("notebooks",))
+    folder = shutil.copytree(catalog.find("increment").folder, tmp_path / "private/successor")
+    spec = (folder / "spec.py").read_text().replace('"Use +."', '"Use +.", "SECRET hint"')
+    (folder / "spec.py").write_text(spec + 'DATA = "table.csv"\n')
+    (folder / "table.csv").write_text("1,2")
+    (folder / "wrong").mkdir()
+    for name in ("solution.py", "successor.py", "wrong/off_by_one.py", "spec.py~", ".spec.py.swp"):
+        (folder / name).write_text("SECRET")
+    return folder
+
+
+@pytest.mark.parametrize("lesson", ["private", "99_sample"])
+def test_a_private_exercise_ships_no_secret(own_exercise, tmp_path, monkeypatch, capsys, lesson):
+    options = ["--private", str(own_exercise)]
+    if lesson != "private":  # it lies among the course's own
+        exercises = shutil.copytree(paths.EXERCISES, tmp_path / "clone/exercises")
+        monkeypatch.setattr(paths, "EXERCISES", exercises)
+        shutil.move(own_exercise, exercises / lesson)
+        options = []
+    assert main(["export", str(tmp_path / "students"), *options]) == 0
+    assert "off_by_one.py" in capsys.readouterr().out
+    files = filter(Path.is_file, (tmp_path / "students").rglob("*"))
+    assert [each for each in files if b"SECRET" in each.read_bytes()] == []
+
+    monkeypatch.setattr(paths, "EXERCISES", tmp_path / "students/exercises")
+    shipped = catalog.find("successor")
+    assert (shipped.lesson, shipped.spec.hints) == (lesson, ["Use +."])
+    assert (shipped.folder / "table.csv").exists() and shipped.starter.exists()
+
+
+def test_a_spec_that_reads_an_answer_is_not_exported(own_exercise, tmp_path):
+    with (own_exercise / "spec.py").open("a") as spec:
+        spec.write('REFERENCE = "solution.py"\n')
+    with pytest.raises(ValueError, match="may be an answer"):
+        edition.export(tmp_path / "students", [own_exercise])
+    assert not (tmp_path / "students").exists()
 
 
 def test_it_never_writes_over_files(tmp_path, capsys):

@@ -8,7 +8,17 @@ from warpwise.commands import Add
 
 
 def add_commands(add: Add) -> None:
-    add("export", export).add_argument("folder", type=Path, help="a new or empty folder")
+    option = add("export", export).add_argument
+    option("folder", type=Path, help="a new or empty folder")
+    option(
+        "--private",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FOLDER",
+        help="exercises of your own, to add without their answers and last hints",
+    )
     option = add("stamp", stamp).add_argument
     option("url", help="the https:// address of your fork")
     option("--branch", default="main", help="the branch or tag to fetch (default: main)")
@@ -18,7 +28,8 @@ def export(options: argparse.Namespace) -> int:
     """Write a student edition: the course without solutions, wrong answers or last hints."""
     from warpwise.course import edition
 
-    edition.export(options.folder)
+    for path in edition.export(options.folder, options.private):
+        print(f"Left out, since no spec names it: {path}")
     print(f"The student edition is in {options.folder}. Publish it as a repository of its own.")
     return 0
 
