@@ -2,14 +2,16 @@ import csv
 import json
 import shutil
 import sys
+import time
 import zipfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from warpwise.cli import main
 from warpwise.course import catalog
-from warpwise.course.grading import assignment
+from warpwise.course.grading import assignment, limits, pool
 from warpwise.course.grading.reports import as_text
 
 pytestmark = pytest.mark.usefixtures("sample_course")
@@ -83,6 +85,54 @@ def test_an_accident_costs_one_exercise(tmp_path, grade, monkeypatch):
     for student, (_, verdict) in accidents.items():
         assert results_of(tmp_path, student)["tests"][1]["extra_data"] == {"verdict": verdict}
     assert "RE-RUN loop: increment" in (tmp_path / "out/warnings.txt").read_text()
+
+
+@pytest.fixture
+def week(tmp_path):
+    """One student's three answers, of which the first is given, and the options that grade them."""
+
+    def hand_in_week(first):
+        shutil.copytree(catalog.find("increment").folder, tmp_path / "private/first")
+        (tmp_path / "week.toml").write_text(
+            '[exercises]\n"private/first" = 1\nincrement = 2\ndouble = 4'
+        )
+        hand_in(
+            tmp_path / "class", {"first.py": first, "increment.py": INCREMENT, "double.cu": DOUBLE}
+        )
+        return "--single", "--assignment", tmp_path / "week.toml", "--jobs=1"
+
+    return hand_in_week
+
+
+def test_an_answer_is_stopped_before_it_fills_the_container(tmp_path, grade, week, monkeypatch):
+    # This process, unlike a grader, has loaded PyTorch too.
+    own = pool._written_bytes(psutil.Process())
+    monkeypatch.setattr(limits, "memory_bytes", lambda: 2**30 + own)
+    options = week("kept = []\nwhile True: kept.append(b'x' * 2**20)")
+    assert totals(grade(*options)) == {"class": "6"}
+    assert "stopped for memory" in (tmp_path / "out/warnings.txt").read_text()
+
+
+def test_marks_are_on_disk_as_soon_as_they_are_earned(tmp_path, grade, week, monkeypatch):
+    run, on_disk = pool.run, []
+
+    def watched(*arguments):
+        assert arguments[-1] < time.monotonic() + 600  # the deadline
+        for each in run(*arguments):
+            results = json.loads((tmp_path / "out/results.json").read_text())
+            on_disk.append((results["score"], sum(test["max_score"] for test in results["tests"])))
+            yield each
+
+    monkeypatch.setattr(pool, "run", watched)
+    assert totals(grade(*week(INCREMENT))) == {"class": "7"}
+    assert on_disk == [(0, 7), (1, 7), (3, 7)]
+    assert not (tmp_path / "out/earlier").exists()
+
+
+def test_the_time_limit_ends_an_endless_answer_and_reports_it(tmp_path, grade):
+    hand_in(tmp_path / "class", {"increment.py": "import time\ntime.sleep(1000)"})
+    assert totals(grade("--single", "--time-limit=1")) == {"class": "0"}
+    assert "stopped by the clock after 1 seconds" in (tmp_path / "out/warnings.txt").read_text()
 
 
 def test_a_zip_writes_nothing_and_a_damaged_one_is_reported(tmp_path, grade):

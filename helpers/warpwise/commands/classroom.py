@@ -14,7 +14,7 @@ def add_commands(add: Add) -> None:
         help="the zip's name, which the gradebook takes for yours (default: submission)",
     )
     option = add("grade", grade).add_argument
-    option("folder", type=Path, help="holds a sub-folder, a zip or a notebook for each student")
+    option("folder", type=Path, help="a course site's download, or a folder of students' work")
     option("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     option(
         "--assignment",
@@ -25,6 +25,12 @@ def add_commands(add: Add) -> None:
     option("--single", action="store_true", help="the folder, or zip, is one student's")
     option("--seed", type=int, help="replay the inputs of an earlier run")
     option("--jobs", type=int, metavar="N", help="checks at a time (default: one for each core)")
+    option(
+        "--time-limit",
+        type=int,
+        metavar="SECONDS",
+        help="end by then, with the marks earned so far (default: 540 with --single, else none)",
+    )
     option("--gpu", action="store_true", help="also run the large cases, on this machine's GPU")
 
 
@@ -55,5 +61,6 @@ def grade(options: argparse.Namespace) -> int:
         seed=options.seed,
         gpu=options.gpu,
         jobs=options.jobs,
+        time_limit=options.time_limit,
     )
     return 0

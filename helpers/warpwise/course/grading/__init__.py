@@ -1,9 +1,10 @@
 """Grading a class. submit.py is the student's side; run.py ties the rest together, in this order:
 
 assignment                    which exercises count, and for how much
-roster                        who handed in what
+roster, sites, names          who handed in what
 entries, cells, submission    one student's answers, out of folders, zips and notebooks
 pool, child, preload          each answer checked in a process of its own
+limits, schedule              how many at once, and for how long
 records                       finished checks, kept for the next run
 grades, reports               scores, the gradebook and feedback
 """

@@ -32,6 +32,8 @@ VERDICT = "verdict"  # {"status": ..., "message": ...}
 
 def main(folder: Path, exercise: Exercise, text: str, seed: int, gpu: bool) -> None:
     _move_into(folder)
+    with contextlib.suppress(OSError):  # if Linux must kill a process for memory, let it be this
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_the_grader, daemon=True).start()
     try:
         report = json.dumps(_judge(folder, exercise, text, seed, gpu))

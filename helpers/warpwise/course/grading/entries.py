@@ -10,8 +10,8 @@ import io
 import stat
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -21,6 +21,7 @@ MAX_INNER_ZIPS = 10
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 # What zipfile raises for damage, depending on where the damage lies.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
+_UTF8_NAME = 0x800  # a flag
 _LINK = "is a link, and links are not followed"
 
 
@@ -33,6 +34,7 @@ class Entry:
     path: PurePosixPath  # as shown to people; a zip counts as a folder
     open: Callable[[], IO[bytes]] | None
     problem: str = ""  # why there is no `open`
+    alias: str | None = None  # the file's name without the student's, where `path` has both
 
     def read(self, limit: int) -> bytes:
         if self.open is None:
@@ -44,15 +46,49 @@ class Entry:
         return content
 
 
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A file or a whole folder. Its entries' paths begin with its name."""
+
+    name: str
+    is_folder: bool
+    entries: Sequence[Entry]
+
+    @property
+    def stem(self) -> str:
+        return self.name if self.is_folder else PurePosixPath(self.name).stem
+
+    @property
+    def is_zip(self) -> bool:
+        return not self.is_folder and self.name.lower().endswith(".zip")
+
+
 def is_clutter(name: str) -> bool:
     """Hidden files, and what archivers and editors leave behind: .history, __MACOSX, ._name."""
     return (name.startswith(".") and name != "..") or name.casefold() in _SYSTEM_NAMES
 
 
-def entries_of(source: Path, stack: contextlib.ExitStack, without: Path) -> list[Entry]:
-    """All that lies in a folder, a zip or a single file. They can be read while `stack` is open."""
-    shown = PurePosixPath(source.name)
-    found = list(_on_disk(source.resolve(), shown, without))
+def item_at(path: Path, without: Path) -> Item:
+    entries = _on_disk(path.resolve(), PurePosixPath(path.name), without)
+    return Item(path.name, path.is_dir(), list(entries))
+
+
+def items_in(item: Item, stack: contextlib.ExitStack) -> list[Item]:
+    """What a folder or a sound zip holds, less clutter. It can be read while `stack` is open."""
+    try:
+        entries = _in_zip(item.entries[0], stack) if item.is_zip else item.entries
+    except Unreadable:
+        return []
+    children: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if (inside := entry.path.parts[1:]) and not is_clutter(inside[0]):
+            children.setdefault(inside[0], []).append(replace(entry, path=PurePosixPath(*inside)))
+    return [Item(name, len(each[0].path.parts) > 1, each) for name, each in children.items()]
+
+
+def unzipped(entries: Sequence[Entry], stack: contextlib.ExitStack) -> list[Entry]:
+    """With each zip's files in its place. They can be read while `stack` is open."""
+    found = list(entries)
     for _ in range(2):  # a zip, and a zip in it, as when a student zips up their submission again
         found = _with_zips_opened(found, stack)
     return found
@@ -114,7 +150,15 @@ def _in_zip(entry: Entry, stack: contextlib.ExitStack) -> list[Entry]:
         archive = stack.enter_context(zipfile.ZipFile(file))
     members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
     members.sort(key=lambda member: member.filename)
-    return [_member(archive, each, entry.path / _inside(each.filename)) for each in members]
+    return [_member(archive, each, entry.path / _inside(_name(each))) for each in members]
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """Many tools write names in UTF-8 without saying so, and zipfile then reads José as Jos├⌐."""
+    if not member.flag_bits & _UTF8_NAME:
+        with contextlib.suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: PurePosixPath) -> Entry:

@@ -6,6 +6,7 @@ and runs no answer, and each check is a fork of it. Windows cannot fork, and sta
 
 import contextlib
 import json
+import math
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -14,7 +15,6 @@ import signal
 import sys
 import tempfile
 import time
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,12 +23,17 @@ import psutil
 
 from warpwise.course import worker
 from warpwise.course.catalog import Exercise
-from warpwise.course.grading import child
+from warpwise.course.grading import child, limits
+from warpwise.course.grading.schedule import Schedule
 from warpwise.course.verdict import Status
 
 NOT_GRADED = "not graded"
 _MOST_MESSAGE_CHARACTERS = 20_000
 _KILLED = -9  # an exit code: by SIGKILL
+_SECONDS_BETWEEN_LOOKS = 0.01  # at the checks' memory
+# For the libraries' code while it runs, the pages that a fork copies, and what grows between looks.
+_SPARE_BYTES = 160 * 2**20
+_LEAST_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -48,35 +53,53 @@ class Outcome:
         return self.status == Status.PASSED
 
 
+OUT_OF_TIME = Outcome(
+    NOT_GRADED,
+    f"{NOT_GRADED}. Grading ended before this answer's turn.",
+    "grading ended before its turn. Run again, with a higher --time-limit.",
+)
+
+
 def default_jobs(gpu: bool) -> int:
     """One a core, if memory allows. Checks that shared a GPU could run each other out of memory."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    room = psutil.virtual_memory().total // child.MAX_MEMORY_BYTES
-    return 1 if gpu else max(1, min(cores, room))
+    room = limits.memory_bytes() // child.MAX_MEMORY_BYTES
+    return 1 if gpu else max(1, min(limits.cores(), room))
 
 
 def run(
-    checks: Iterable[Check], seed: int, gpu: bool, jobs: int
+    checks: Iterable[Check], seed: int, gpu: bool, jobs: int, deadline: float = math.inf
 ) -> Generator[tuple[Check, Outcome], None, None]:
-    """Each check's outcome, as soon as it is known."""
-    waiting, seconds = deque(checks), worker.timeout_seconds()
+    """Each check's outcome, as soon as it is known, until time.monotonic() reaches `deadline`.
+
+    A check that was stopped early, to leave time for others, may come again with a later outcome.
+    """
+    schedule = Schedule(checks, jobs, worker.timeout_seconds(), deadline)
     running: list[_Running] = []
     with _same_settings_everywhere(gpu):
         try:
-            while waiting or running:
-                while waiting and len(running) < jobs:
-                    running.append(_Running(waiting.popleft(), seed, gpu, seconds))
-                patience = min(each.deadline for each in running) - time.monotonic()
+            while True:
+                while len(running) < jobs and (turn := schedule.take()):
+                    running.append(_Running(*turn, seed, gpu, jobs, deadline))
+                if not running:
+                    return
                 sentinels = [each.process.sentinel for each in running]
-                multiprocessing.connection.wait(sentinels, max(patience, 0))
+                multiprocessing.connection.wait(sentinels, _SECONDS_BETWEEN_LOOKS)
                 for each in [each for each in running if each.is_over()]:
                     outcome = each.outcome()
+                    if each.was_too_slow:
+                        schedule.put_back(each.check, each.seconds)
                     running.remove(each)
                     each.clear_away()
                     yield each.check, outcome
         finally:
             for each in running:
                 each.clear_away()
+
+
+def _written_bytes(process: psutil.Process) -> int:
+    """Its memory, without the files that it maps: Linux drops those pages when it needs room."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
 
 
 @contextlib.contextmanager
@@ -104,8 +127,11 @@ def _same_settings_everywhere(gpu: bool) -> Iterator[None]:
 
 
 class _Running:
-    def __init__(self, check: Check, seed: int, gpu: bool, seconds: float) -> None:
-        self.check, self._seconds = check, seconds
+    def __init__(
+        self, check: Check, seconds: float, seed: int, gpu: bool, jobs: int, deadline: float
+    ) -> None:
+        self.check, self.seconds = check, seconds
+        self.was_too_slow = self._was_too_large = False
         self._folder = Path(tempfile.mkdtemp(prefix="warpwise-"))
         if sys.platform == "win32":
             context = multiprocessing.get_context("spawn")
@@ -121,19 +147,40 @@ class _Running:
             if isinstance(error, EOFError | ConnectionError):
                 raise OSError("the checker could not start; try `warpwise doctor`.") from None
             raise
-        self.deadline = time.monotonic() + seconds
+        self._deadline = min(time.monotonic() + seconds, deadline)
+        self._inherited, self._allowance = 0, math.inf
+        with contextlib.suppress(psutil.Error):  # it may have ended already
+            self._watched = psutil.Process(self.process.pid)
+            self._inherited = _written_bytes(psutil.Process(self._watched.ppid()))
+            taken = _written_bytes(psutil.Process()) + self._inherited + _SPARE_BYTES
+            self._allowance = max((limits.memory_bytes() - taken) // jobs, _LEAST_BYTES)
 
     def is_over(self) -> bool:
-        return not self.process.is_alive() or time.monotonic() >= self.deadline
+        if not self.process.is_alive():
+            return True
+        # A container that passes its limit may be killed whole, so we must act first.
+        with contextlib.suppress(psutil.Error):
+            if self._allowance < math.inf:
+                grown = _written_bytes(self._watched) - self._inherited
+                self._was_too_large = grown > self._allowance
+        return self._was_too_large or time.monotonic() >= self._deadline
 
     def outcome(self) -> Outcome:
         code, failure = self.process.exitcode, self._read(child.FAILURE)
-        if code is None:
+        if self._was_too_large:
             return self._in_doubt(
-                f"The check was stopped after {self._seconds:g} seconds. "
+                f"The check was stopped at {self._allowance / 2**20:.0f} MB, all the memory that "
+                "there is for it here. Look for something that grows without end.",
+                "stopped for memory. Run again with more of it, or with fewer --jobs.",
+            )
+        if code is None:
+            self.was_too_slow = True
+            return self._in_doubt(
+                f"The check was stopped after {self.seconds:.0f} seconds. "
                 "Look for a loop that never ends.",
-                f"stopped by the clock after {self._seconds:g} seconds. That is an endless loop "
-                "or a busy machine: run again when it is quiet, or with a higher WARPWISE_TIMEOUT.",
+                f"stopped by the clock after {self.seconds:.0f} seconds. That is an endless loop "
+                "or a busy machine: run again when it is quiet, or with a higher WARPWISE_TIMEOUT "
+                "and --time-limit.",
             )
         if code == _KILLED:
             return self._in_doubt(

@@ -27,18 +27,21 @@ class Reports:
     def __init__(self, folder: Path, seed: int, gpu: bool) -> None:
         self.folder, self._seed, self._gpu = folder, seed, gpu
         self.set_aside: list[Path] = []
+        self._written: set[str] = set()  # by this run
 
-    def write(self, grades: Sequence[Grade], warnings: Sequence[str], single: bool) -> None:
+    def write(self, grades: Sequence[Grade], warnings: Sequence[str]) -> None:
         for grade, name in zip(grades, _folder_names(grades), strict=True):
             self._replace(f"feedback/{name}/feedback.txt", self._feedback(grade))
             self._replace(f"feedback/{name}/results.json", self._gradescope(grade))
             for mark in grade.marks:
                 if mark.answer:
                     self._replace(f"feedback/{name}/{mark.exercise.file_name}", mark.answer.text)
-        if single:
-            self._replace("results.json", self._gradescope(grades[0]))
         self._replace("warnings.txt", "".join(f"{each}\n" for each in warnings))
         self._replace("gradebook.csv", _gradebook(grades))
+
+    def write_results(self, grade: Grade) -> None:
+        """The file that Gradescope reads, with the marks so far."""
+        self._replace("results.json", self._gradescope(grade))
 
     @functools.cached_property
     def earlier(self) -> Path:
@@ -49,12 +52,13 @@ class Reports:
     def _replace(self, name: str, text: str) -> None:
         """The old file may hold an instructor's own changes, so it is kept."""
         path, content = self.folder / name, text.encode(errors="backslashreplace")
-        if path.exists():
+        if path.exists() and name not in self._written:
             if (old := path.read_bytes()) == content:
                 return
             write_atomically(self.earlier / name, old)
             self.set_aside.append(Path(name))
         write_atomically(path, content)
+        self._written.add(name)
 
     def _preamble(self, grade: Grade) -> str:
         where = "in the emulator and on a GPU" if self._gpu else "in the emulator"

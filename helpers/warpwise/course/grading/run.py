@@ -1,8 +1,11 @@
 """`warpwise grade`, from a folder of submissions to a gradebook."""
 
 import contextlib
+import math
 import re
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from rich.console import Console
@@ -17,6 +20,9 @@ from warpwise.course.grading.records import MAX_SEED, Records
 from warpwise.course.grading.reports import Reports, spelled
 from warpwise.course.grading.submission import Submission
 
+# Gradescope scores a submission 0 after 600 seconds, whatever results.json holds by then.
+SINGLE_SECONDS = 540
+
 
 def grade_class(
     folder: Path,
@@ -27,14 +33,17 @@ def grade_class(
     seed: int | None = None,
     gpu: bool = False,
     jobs: int | None = None,
+    time_limit: int | None = None,
 ) -> None:
-    _check_options(folder, out, seed, jobs)
-    course, without = catalog.exercises(), out.resolve()
-    found = roster.read(folder, [*course, *assignment], single, without)
-    submissions = {
-        student: Submission(sources, assignment, course, without)
-        for student, sources in found.students.items()
-    }
+    _check_options(folder, out, seed, jobs, time_limit)
+    deadline = time.monotonic() + (time_limit or (SINGLE_SECONDS if single else math.inf))
+    course = catalog.exercises()
+    with contextlib.ExitStack() as stack:
+        found = roster.read(folder, [*course, *assignment], single, out.resolve(), stack)
+        submissions = {
+            student: Submission(entries, assignment, course)
+            for student, entries in found.students.items()
+        }
     checks = [
         Check(exercise, answer.text)
         for submission in submissions.values()
@@ -42,8 +51,14 @@ def grade_class(
         for answer in answers
     ]
     records = Records(out / "checks", seed, gpu)
-    outcomes = _outcomes(checks, records, gpu, jobs or pool.default_jobs(gpu))
+    reports = Reports(out, records.seed, gpu)
 
+    def keep_marks(outcomes: dict[Check, Outcome]) -> None:
+        if found.single:
+            (student,) = submissions
+            reports.write_results(grades.grade(student, submissions[student], assignment, outcomes))
+
+    outcomes = _outcomes(checks, records, gpu, jobs or pool.default_jobs(gpu), deadline, keep_marks)
     graded = [grades.grade(*each, assignment, outcomes) for each in submissions.items()]
     warnings = found.warnings + [f"{g.student}: {each}" for g in graded for each in g.warnings]
     warnings += [
@@ -52,12 +67,15 @@ def grade_class(
         for mark in grade.marks
         if mark.outcome.doubt
     ]
-    reports = Reports(out, records.seed, gpu)
-    reports.write(graded, warnings, found.single)
+    reports.write(graded, warnings)
     _sum_up(graded, warnings, reports, records.seed)
 
 
-def _check_options(folder: Path, out: Path, seed: int | None, jobs: int | None) -> None:
+def _check_options(
+    folder: Path, out: Path, seed: int | None, jobs: int | None, time_limit: int | None
+) -> None:
+    if time_limit is not None and time_limit < 1:
+        raise ValueError(f"--time-limit must be 1 second or more, not {time_limit}.")
     if jobs is not None and jobs < 1:
         raise ValueError(f"--jobs must be 1 or more, not {jobs}.")
     if seed is not None and not 0 <= seed <= MAX_SEED:
@@ -68,24 +86,35 @@ def _check_options(folder: Path, out: Path, seed: int | None, jobs: int | None) 
         raise ValueError(f"--out {out} would mix the results with the submissions. Name another.")
 
 
-def _outcomes(checks: list[Check], records: Records, gpu: bool, jobs: int) -> dict[Check, Outcome]:
-    distinct = dict.fromkeys(checks)
-    outcomes = {check: found for check in distinct if (found := records.find(check))}
-    if outcomes:
-        _say(f"{len(outcomes)} of {len(distinct)} verdicts are known from an earlier run.")
-    missing = [check for check in distinct if check not in outcomes]
+def _outcomes(
+    checks: list[Check],
+    records: Records,
+    gpu: bool,
+    jobs: int,
+    deadline: float,
+    on_change: Callable[[dict[Check, Outcome]], None],
+) -> dict[Check, Outcome]:
+    outcomes = {check: records.find(check) or pool.OUT_OF_TIME for check in dict.fromkeys(checks)}
+    missing = [check for check, outcome in outcomes.items() if outcome is pool.OUT_OF_TIME]
+    done = outcomes.keys() - missing
+    if done:
+        _say(f"{len(done)} of {len(outcomes)} verdicts are known from an earlier run.")
+    on_change(outcomes)
     bar = Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
     )
+    finished = pool.run(missing, records.seed, gpu, jobs, deadline)
     try:
-        with bar, contextlib.closing(pool.run(missing, records.seed, gpu, jobs)) as finished:
-            task = bar.add_task("Checking", total=len(distinct), completed=len(outcomes))
+        with bar, contextlib.closing(finished):
+            task = bar.add_task("Checking", total=len(outcomes), completed=len(done))
             for check, outcome in finished:
                 records.keep(check, outcome)
                 outcomes[check] = outcome
-                bar.advance(task)
+                on_change(outcomes)
+                done.add(check)
+                bar.update(task, completed=len(done))
     except KeyboardInterrupt:
-        _say(f"Stopped after {len(outcomes)} of {len(distinct)}. The same command goes on.")
+        _say(f"Stopped after {len(done)} of {len(outcomes)}. The same command goes on.")
         raise
     return outcomes
 

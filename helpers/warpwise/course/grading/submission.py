@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from warpwise.course.answers import MAX_ANSWER_BYTES
 from warpwise.course.catalog import Exercise, fingerprint
@@ -15,8 +15,8 @@ from warpwise.course.grading.entries import (
     MAX_BUNDLE_BYTES,
     Entry,
     Unreadable,
-    entries_of,
     is_clutter,
+    unzipped,
 )
 
 MANIFEST = "submission.json"  # marks a zip that `warpwise submit` made
@@ -25,7 +25,7 @@ MAX_FILES = 100  # notebooks, or files named after one exercise
 
 # What browsers and editors add to a name: "welford (1).cu", "welford-2.cu", "welford.cu.txt".
 _DECORATION = re.compile(r"( ?\(\d+\)|-\d+)(?=\.)|\.txt$")
-_WORK_FOLDERS = ("answers", "lessons", "notebooks")
+WORK_FOLDERS = ("answers", "lessons", "notebooks")
 
 # Why a file was not graded. The instructor is warned of the first two.
 _UNKNOWN = "Not named after any exercise"
@@ -48,14 +48,13 @@ def answer_file_name(name: str) -> str:
 
 
 class Submission:
-    """Reads `sources`. Whatever is wrong with them becomes a warning, never an exception."""
+    """Reads `entries`. Whatever is wrong with them becomes a warning, never an exception."""
 
     def __init__(
         self,
-        sources: Sequence[Path],
+        entries: Sequence[Entry],
         assigned: Collection[Exercise],
         course: Collection[Exercise],
-        without: Path,
     ) -> None:
         self.answers: dict[Exercise, list[Answer]] = {exercise: [] for exercise in assigned}
         self.starters: dict[Exercise, str] = {}  # where one was handed in unchanged
@@ -68,8 +67,7 @@ class Submission:
         self._passed_over: dict[str, list[str]] = defaultdict(list)
         self._files_read: Counter[Exercise | None] = Counter()
         with contextlib.ExitStack() as stack:
-            for source in sources:
-                self._take_all(entries_of(source, stack, without))
+            self._take_all(unzipped(entries, stack))
         self._sum_up()
 
     def _take_all(self, entries: list[Entry]) -> None:
@@ -86,7 +84,7 @@ class Submission:
                     self.warnings.append(f"{entry.path} {problem}.")
 
     def _take(self, entry: Entry) -> None:
-        name = answer_file_name(entry.path.name)
+        name = answer_file_name(entry.alias or entry.path.name)
         if exercise := self._by_file.get(name):
             self._take_file(entry, exercise)
         elif name.endswith((".ipynb", ".ipynb.json")):
@@ -194,6 +192,6 @@ def _copies_of_the_course(entries: list[Entry]) -> set[PurePosixPath]:
 
 def _course_folder_of(path: PurePosixPath, copies: set[PurePosixPath]) -> PurePosixPath | None:
     for folder in path.parents:
-        if folder.parent in copies and folder.name not in _WORK_FOLDERS:
+        if folder.parent in copies and folder.name not in WORK_FOLDERS and folder.suffix != ".zip":
             return folder
     return None
