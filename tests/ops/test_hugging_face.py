@@ -10,6 +10,7 @@ import warpwise as ww
 from warpwise.ops.hugging_face import OLDEST_TRANSFORMERS
 
 transformers = pytest.importorskip("transformers", minversion=OLDEST_TRANSFORMERS)
+sweep = pytest.importorskip("validation.hugging_face.compare")
 
 SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 SIZES |= {"initializer_range": 0.3, "bos_token_id": None, "eos_token_id": None, "pad_token_id": 0}
@@ -86,6 +87,58 @@ def test_generating_with_a_cache_changes_nothing(device, window):
     cached = model.generate(**batch, **options)
     uncached = model.generate(**batch, **options, use_cache=False)
     torch.testing.assert_close(cached.logits, uncached.logits, **CLOSE)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "splinter",  # bidirectional, and its layers do not say so
+        "pegasus_x",  # its decoder asks for a causal mask, and its layers say otherwise
+        "nllb-moe",
+        "gemma3_text",  # sliding and full layers, with a cache of each kind
+        "modernbert",  # a window on both sides
+        "vit",  # no mask at all
+    ],
+)
+def test_the_mask_that_the_model_asks_for_is_followed(device, kind):
+    assert sweep.compare(kind, device) == (sweep.Outcome.MATCHES, "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [("doge", "computes with its attention mask"), ("deepseek_v32", "the tensor `indices`")],
+)
+def test_a_model_that_changes_its_mask_is_refused(kind, cause):
+    outcome, reason = sweep.compare(kind, "cpu")
+    assert outcome is sweep.Outcome.REFUSED
+    assert cause in reason
+
+
+@pytest.mark.parametrize(("ours", "behind"), [(2, 2), (7, 4)])
+def test_the_shorter_of_two_windows_counts(device, ours, behind):
+    sizes = {"num_key_value_heads": 1, "intermediate_size": 32, "sliding_window": 5}
+    stock, tokens = tiny("mistral", device, **sizes), padded_batch(device)["input_ids"]
+    band = torch.ones(2, 1, 9, 9, dtype=torch.bool, device=device).tril().triu(-behind)
+    expected = stock(tokens, attention_mask=band).logits
+    torch.testing.assert_close(with_window(stock, ours)(tokens).logits, expected, **CLOSE)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_the_mask_survives_checkpointing(device, reentrant):
+    stock, batch = tiny("llama", device, intermediate_size=32).train(), padded_batch(device)
+    ours = with_window(stock, None)
+    ours.gradient_checkpointing_enable({"use_reentrant": reentrant})
+    for model in (stock, ours):
+        model(**batch).logits[batch["attention_mask"].bool()].square().mean().backward()
+    torch.testing.assert_close(*([p.grad for p in m.parameters()] for m in (ours, stock)), **CLOSE)
+
+
+def test_the_model_compiles_into_one_graph(device):
+    model = with_window(tiny("llama", device, intermediate_size=32), 3)
+    batch = padded_batch(device)
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(**batch).logits, model(**batch).logits, **CLOSE)
 
 
 def test_what_the_kernels_cannot_do_is_refused():

@@ -1,0 +1,105 @@
+"""Carries the mask that a model asks transformers for to the layers that attend under it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MaskFunction = Callable[..., Any]  # (batch, head, query, key) -> whether the query sees the key
+
+
+def refusal(what: str) -> ValueError:
+    return ValueError(f"window_attention does not support {what}")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A mask in the terms of `window_attention`."""
+
+    causal: bool = False
+    window: int | None = None
+    key_mask: Tensor | None = None
+
+
+class Mask(Tensor):
+    """Has the shape of a [batch, 1, queries, keys] mask, but only a `pattern` for its values.
+
+    A model may pass it along. One that computes with it is making a mask that the kernels would
+    know nothing of, and is refused.
+    """
+
+    pattern: Pattern
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.__name__
+        if name in ("to", "contiguous", "detach") and isinstance(args[0], Mask):
+            return args[0]
+        if name in ("__get__", "__set__", "__repr__", "dim", "size", "stride", "numel"):
+            with torch._C.DisableTorchFunctionSubclass():
+                return func(*args, **(kwargs or {}))
+        raise refusal(f"a model that computes with its attention mask (it calls {name})")
+
+
+def make_mask(
+    *,
+    batch_size: int,
+    q_length: int,
+    kv_length: int,
+    mask_function: MaskFunction,
+    q_offset: int = 0,
+    kv_offset: int = 0,
+    attention_mask: Tensor | None = None,
+    local_size: int | None = None,
+    device: torch.device | str = "cpu",
+    **others: Any,
+) -> Mask:
+    """What transformers calls in place of building a mask. `attention_mask` marks real tokens."""
+    from transformers.masking_utils import prepare_padding_mask
+
+    causal, window = _recognise(mask_function, local_size)
+    if (causal or window is not None) and q_offset + q_length != kv_offset + kv_length:
+        raise refusal("a static cache: use the default, dynamic one")
+    key_mask = None
+    if attention_mask is not None:
+        if attention_mask.ndim != 2:
+            raise refusal("a mask for each query: pass an attention_mask of shape [batch, length]")
+        key_mask = prepare_padding_mask(attention_mask, kv_length, kv_offset)
+        key_mask = key_mask[:batch_size, kv_offset : kv_offset + kv_length]
+    blank = torch.zeros((), dtype=torch.bool, device=device)
+    mask = blank.expand(batch_size, 1, q_length, kv_length).as_subclass(Mask)
+    mask.pattern = Pattern(causal, window, key_mask)
+    return mask
+
+
+def _recognise(function: MaskFunction, size: int | None) -> tuple[bool, int | None]:
+    """Whether a mask function is causal, and its window."""
+    from transformers import masking_utils as known
+
+    if function is known.causal_mask_function:
+        return True, None
+    if function is known.bidirectional_mask_function:
+        return False, None
+    if isinstance(size, int) and size > 0:
+        if _same(function, known.sliding_window_causal_mask_function(size)):
+            return True, size - 1  # this size counts the query itself
+        if _same(function, known.sliding_window_bidirectional_mask_function(size)):
+            return False, size
+    raise refusal("packed sequences, or a mask pattern of the model's own")
+
+
+def _same(given: Any, known: Any) -> bool:
+    """Mask functions are closures over numbers and each other. Equal ones share their code."""
+    if type(given) is not type(known):
+        return False
+    if isinstance(known, tuple):
+        return len(given) == len(known) and all(map(_same, given, known))
+    if callable(known):
+        return given.__code__ is known.__code__ and _same(_captured(given), _captured(known))
+    return given == known
+
+
+def _captured(function: MaskFunction) -> tuple[Any, ...]:
+    return tuple(cell.cell_contents for cell in function.__closure__ or ())

@@ -1,0 +1,1 @@
+"""Checks `ww.hugging_face_attention` on every architecture in transformers."""

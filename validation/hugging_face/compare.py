@@ -1,0 +1,116 @@
+"""Runs one architecture on eager attention and on ours."""
+
+import contextlib
+import enum
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from validation.hugging_face.models import possible_inputs, small_settings, tiny_model, with_padding
+from warpwise.ops import hugging_face
+
+_TOLERANCE = 1e-3  # of an output's largest value
+
+
+class Outcome(enum.Enum):
+    MATCHES = "matches"
+    REFUSED = "refused"  # with our error, which names the cause
+    RAISES = "raises"  # some other error
+    WRONG = "WRONG"
+    NOT_REACHED = "not reached"  # no layer called the attention that was set
+    NOT_BUILT = "not built"  # the tiny model does not run on eager attention either
+
+
+def compare(kind: str, device: str) -> tuple[Outcome, str]:
+    """The worst outcome, and its reason: without padding, with it, and going on from a cache."""
+    torch.manual_seed(0)
+    try:
+        model, inputs = _working_model(kind, device)
+    except Exception as error:
+        return Outcome.NOT_BUILT, _described(error)
+    trials: dict[str, Callable[[], Any]] = {
+        "plain": lambda: model(**inputs),
+        "padded": lambda: model(**with_padding(inputs)),
+        "cached": lambda: _in_two_steps(model, with_padding(inputs)),
+    }
+    expected = {}
+    for name, trial in trials.items():
+        with contextlib.suppress(Exception):  # not every model takes padding, or has a cache
+            expected[name] = _outputs(trial)
+
+    failure = None
+    with mock.patch.object(
+        hugging_face, "window_attention", wraps=hugging_face.window_attention
+    ) as kernels:
+        for name, wanted in expected.items():
+            try:
+                model.set_attn_implementation(hugging_face.hugging_face_attention())
+                got = _outputs(trials[name])
+            except FloatingPointError as error:
+                return Outcome.WRONG, f"{error}, {name}"
+            except Exception as error:
+                ours = "window_attention does not support" in str(error)
+                failure = Outcome.REFUSED if ours else Outcome.RAISES, _described(error)
+                continue
+            for mine, theirs in zip(got, wanted, strict=True):
+                distance, largest = (mine - theirs).abs().max(), theirs.abs().max()
+                if not distance <= _TOLERANCE * largest:
+                    return Outcome.WRONG, f"off by {distance:.2g} in {largest:.2g}, {name}"
+    return failure or (Outcome.MATCHES if kernels.called else Outcome.NOT_REACHED, "")
+
+
+def _working_model(kind: str, device: str) -> tuple[Any, dict[str, Tensor]]:
+    """The first model and inputs that eager attention runs."""
+    errors: list[Exception] = []
+    for settings in small_settings(kind):
+        try:
+            model = tiny_model(kind, settings).to(device)
+        except Exception as error:
+            errors.append(error)
+            continue
+        candidates = list(possible_inputs(model))
+        if not candidates:
+            raise NotImplementedError("it takes inputs of a kind of its own")
+        for inputs in candidates:
+            inputs = {name: x.to(device) for name, x in inputs.items()}
+            try:
+                _outputs(partial(model, **inputs))
+                return model, inputs
+            except Exception as error:
+                errors.append(error.with_traceback(None))  # which would keep the model alive
+    raise errors[0]
+
+
+def _in_two_steps(model: Any, batch: dict[str, Tensor]) -> Any:
+    tokens, mask = batch["input_ids"], batch["attention_mask"]
+    cache = model(input_ids=tokens[:, :-3], use_cache=True).past_key_values
+    if cache is None:
+        raise ValueError("it has no cache")
+    return model(input_ids=tokens[:, -3:], attention_mask=mask, past_key_values=cache)
+
+
+@torch.no_grad()
+def _outputs(trial: Callable[[], Any]) -> list[Tensor]:
+    torch.manual_seed(1)  # some models draw numbers even in evaluation mode
+    outputs = list(_tensors_in(trial()))
+    if not outputs or not all(each.isfinite().all() for each in outputs):
+        raise FloatingPointError("its outputs are missing or not finite")
+    return outputs
+
+
+def _tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor) and value.is_floating_point() and value.numel():
+        yield value
+    elif isinstance(value, Mapping):
+        yield from _tensors_in([each for name, each in value.items() if "attentions" not in name])
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _tensors_in(each)
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:140]}"
