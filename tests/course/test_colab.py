@@ -26,8 +26,8 @@ USUAL = dict.fromkeys(colab._EVERYWHERE, "1")
             False,
             ["numba-cuda[cu13]>=0.30,<0.31", "cuda-toolkit==13.*", "nvidia-cuda-crt==13.*"],
         ),
-        (["numba-cuda", "cupy-cuda12x", "nvidia-cuda-nvcc-cu12"], "12.8", True, []),
-        (["numba-cuda"], "13.0", True, ["cupy-cuda13x>=14", "nvidia-cuda-crt==13.0.*"]),
+        (["numba-cuda", "cupy-cuda12x", "nvidia-cuda-nvcc-cu12"], "12.8", True, ["ninja"]),
+        (["numba-cuda", "ninja"], "13.0", True, ["cupy-cuda13x>=14", "nvidia-cuda-crt==13.0.*"]),
     ],
 )
 def test_only_what_is_missing_is_installed(extras, cuda, gpu, needed):

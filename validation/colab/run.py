@@ -32,6 +32,8 @@ def execute(environment: Path, course: str, notebook: nbformat.NotebookNode, **e
             "--IPKernelApp.exec_lines=import google.colab",
         ]
     )
+    # As on Colab, a program that pip installs is on the path.
+    env["PATH"] = f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as folder:
         NotebookClient(notebook, km=manager, timeout=900).execute(
             cwd=folder,

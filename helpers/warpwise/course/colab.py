@@ -49,6 +49,8 @@ def missing(installed: Mapping[str, str], torchs_cuda: str | None, gpu: bool) ->
         needed.append(f"cuda-toolkit=={torchs_cuda or major}.*")
     if gpu and not any(name.startswith("cupy") for name in installed):
         needed.append(f"cupy-cuda{major}x>=14")
+    if gpu and "ninja" not in installed:  # builds the C++ extension of lesson 13b
+        needed.append("ninja")
     # <mma.h> needs headers that CUDA 12 ships with its compiler, and CUDA 13 by themselves.
     headers = "nvidia-cuda-nvcc-cu12" if major == "12" else "nvidia-cuda-crt"
     if headers not in installed:
