@@ -312,10 +312,6 @@ DIVERGENT = {
     "a mask that leaves out its own lane": """
       y[t] = __shfl_xor_sync(0xffff, x[t], 1);  // here
     """,
-    "a mask that names lanes which have exited": """
-      if (t >= 40) return;
-      y[t] = __shfl_down_sync(0xffffffff, x[t], 4);  // here
-    """,
     "a mask that names lanes which are at a barrier": """
       if (t < 8) y[t] = __shfl_xor_sync(0xffffffff, x[t], 1);  // here
       __syncthreads();  // here

@@ -194,6 +194,25 @@ def test_exact_instruction(apply, samples, device, instruction, types, reference
         assert_same(as_floats(results, target), reference(*floats), floats)
 
 
+SIGNALLING_NAN = {"f16": 0x7C01, "bf16": 0x7F81, "f32": 0x7F800001, "f64": 0x7FF0000000000001}
+
+
+@pytest.mark.parametrize("t", ["f16", "f16x2", "bf16", "bf16x2", "f32", "ftz.f32", "f64"])
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_min_and_max_pass_over_a_signalling_nan(apply, samples, device, name, t):
+    held = t.removeprefix("ftz.")
+    element, types = held.removesuffix("x2"), " ".join([held] * 3)
+    numbers = samples(f"{element} {element}")[0][:256]
+    numbers[~(abs(as_floats(numbers, element)) > 1e-30)] = 0
+    nans = np.full(256, SIGNALLING_NAN[element], f"u{numbers.itemsize}").view(numbers.dtype)
+    carrier = np.int32 if held != element else numbers.dtype
+    for pair in [(numbers, nans), (nans, numbers)]:
+        for count in (1, 128):  # NumPy has one loop for short arrays and another for long ones
+            columns = [each.view(carrier)[:count] for each in pair]
+            results = apply(f"{name}.{t}", types, *columns, on_gpu=device == "cuda")
+            assert results.tobytes() == numbers.view(carrier)[:count].tobytes()
+
+
 @pytest.mark.parametrize(
     "instruction",
     ["add.f16", "fma.rn.f16", "fma.rn.bf16", "max.bf16", "neg.f16", "fma.rn.relu.f16"],

@@ -1,5 +1,7 @@
 """Shuffles, votes, atomics and tensor cores, against NumPy. The same tests run on a GPU."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -107,6 +109,56 @@ def test_atomic_sums_of_halves(device):
     x = torch.zeros(4, dtype=torch.float16, device=device)
     ww.compile(source).k[2, 50](x)
     assert x.tolist() == [100, 25, 0, -200]
+
+
+SUBNORMAL_SUMS = """#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+template <class T>
+__global__ void add(T* sums, const T* terms, T* found, bool in_shared, bool is_read) {
+  __shared__ T copies[8];
+  int t = threadIdx.x;
+  copies[t] = sums[t];
+  T* place = in_shared ? copies + t : sums + t;  // a generic address
+  if (is_read) found[t] = atomicAdd(place, terms[t]);
+  else if (in_shared) atomicAdd(copies + t, terms[t]);
+  else atomicAdd(sums + t, terms[t]);
+  if (in_shared) sums[t] = copies[t];
+}"""
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("float", torch.float32),
+        ("double", torch.float64),
+        ("half", torch.float16),
+        ("nv_bfloat16", torch.bfloat16),
+    ],
+)
+def test_only_float32_atomics_in_global_memory_flush_subnormals(device, name, dtype):
+    def in_smallest_normals(*values):
+        return (torch.tensor(values).double() * torch.finfo(dtype).smallest_normal).to(dtype)
+
+    start = in_smallest_normals(0, 0.5, 0.5, 1.5, -1.5, 2, -0.5, 1)
+    terms = in_smallest_normals(0.25, 0, 0.5, -1, 1, 0.5, -0.25, 1)
+    flushed = in_smallest_normals(0, 0, 0, 0, -0.0, 2, -0.0, 2)
+    exact = in_smallest_normals(0.25, 0.5, 1, 0.5, -0.5, 2.5, -0.75, 2)
+    launch = ww.compile(SUBNORMAL_SUMS)[f"add<{name}>"][1, 8]
+    for in_shared, is_read in itertools.product([False, True], repeat=2):
+        sums, found = start.to(device, copy=True), torch.zeros_like(start, device=device)
+        launch(sums, terms.to(device), found, in_shared, is_read)
+        expected = flushed if dtype == torch.float32 and not in_shared else exact
+        assert torch.equal(sums.cpu().view(torch.uint8), expected.view(torch.uint8))
+        assert not is_read or torch.equal(found.cpu(), start)
+
+
+@pytest.mark.parametrize(("start", "term", "expected"), [(0, 0.5, 0), (1.5, -1, -99), (1, 1, 101)])
+def test_a_queue_of_atomic_sums_flushes_at_each_turn(device, start, term, expected):
+    source = "__global__ void k(float* sum, float term) { atomicAdd(sum, term); }"
+    tiny = 2.0**-126
+    total = torch.tensor([start * tiny], device=device)
+    ww.compile(source).k[1, 100](total, term * tiny)
+    assert total.item() == expected * tiny
 
 
 def register_list(first, count):

@@ -43,6 +43,7 @@ def run(
     cooperative: bool = False,
     track: bool = False,
     record: bool = False,
+    optimised: bool = True,
     sources: Mapping[str, str] = MappingProxyType({}),
     max_steps: int | None = None,
 ) -> Report:
@@ -51,6 +52,7 @@ def run(
     `track` counts its work, and runs on after a stray access; `record` also logs the accesses.
     Findings get the innermost line in `sources`, which maps the names of files to their text.
     `max_steps` limits the instructions of one thread, in place of the usual limit on work.
+    Code that is not `optimised` branches for every `?:`, so its shuffles are not checked.
     """
     if entry not in program.kernels:
         raise EmulatorError(f"there is no kernel {entry}; the module has {program.kernels}")
@@ -58,6 +60,7 @@ def run(
     _check_shape(function, grid, block)
     launch = Launch(program, function, grid, block, gpu, shared_bytes, sources)
     launch.max_steps = _setting("WARPWISE_MAX_STEPS") if max_steps is None else max_steps
+    launch.is_optimised = optimised and not program.module.is_debug
     launch.bind(arguments, cooperative)
     if track or record:
         launch.observer = Observer(launch, record)
@@ -70,6 +73,7 @@ def run(
     except Halt:
         pass
     report = Report(output=launch.output.getvalue(), sources=dict(sources))
+    report.may_use_unset = launch.findings.may_use_unset
     report.counts = Counts(threads=blocks * math.prod(block), blocks=blocks, launches=1)
     if launch.observer:
         launch.observer.finish(report)
@@ -99,6 +103,7 @@ class Launch:
         self.space.add_shared(program.shared_variables(function.name), shared_bytes)
         self.findings = Findings(self)
         self.observer: Observer | None = None
+        self.is_optimised = True
         self.max_steps: int | None = None
         self.parameters: dict[str, private.Pieces] = {}
         self.grid_workspace = 0  # where cooperative groups keep the grid's barrier

@@ -48,8 +48,8 @@ class Participant:
 class Fault:
     """One bug, however many threads have it; the participants are its first example."""
 
-    # out-of-bounds, misaligned, race, divergent-barrier, uninitialized, assert or no-progress;
-    # among warnings, same-value-write or float64
+    # out-of-bounds, misaligned, race, divergent-barrier, undefined-shuffle, uninitialized, assert
+    # or no-progress; among warnings, same-value-write or float64
     kind: str
     summary: str  # one sentence on what happened
     fix: str  # one sentence on the usual cure
@@ -140,3 +140,4 @@ class Report:
     accesses: AccessLog = field(default_factory=AccessLog)
     output: str = ""  # what printf wrote
     sources: dict[str, str] = field(default_factory=dict)
+    may_use_unset: bool = False  # a variable with no value may matter: a -G build can tell

@@ -39,6 +39,8 @@ POISON: dict[np.dtype, Value] = {dtype: POISON_BYTES.view(dtype)[0] for dtype in
 POISON[np.dtype(bool)] = np.True_
 POISON[np.dtype(np.complex128)] = POISON_BYTES.view(np.complex128)[0]
 
+DEFINED = np.int64(0)  # the mark of a value that is not undefined: see detectors/marks.py
+
 
 def constant(number: int, dtype: np.dtype) -> Value:
     """The value of `dtype` whose bits are the low bits of `number`."""

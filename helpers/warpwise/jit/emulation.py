@@ -1,5 +1,6 @@
 """Runs launches on CPU tensors in the emulator, plainly or as part of a trace."""
 
+import contextlib
 import contextvars
 import ctypes
 import sys
@@ -18,6 +19,7 @@ from warpwise.emulator.arguments import Name
 from warpwise.jit import config as configs
 from warpwise.jit.arguments import Strided, tensor_in
 from warpwise.jit.config import Config
+from warpwise.jit.nvrtc import NotBuilt
 from warpwise.jit.ptx import Resources
 
 
@@ -134,23 +136,40 @@ def run(call: Call, config: Config) -> None:
     configs.check_fits(config, call.name, call.resources, call.max_threads, call.gpu)
     tracer = _tracer.get()
     if tracer is None:
-        report = _emulate(call, call.optimised, config)
-        sys.stdout.write(report.output)
-        if report.faults:
-            raise KernelFault(report.faults)
+        _run_plainly(call, config)
         return
     if tracer.faults:
-        _add_new(tracer.trace.faults, _faults_before_optimisation(call, config))
+        _add_new(tracer.trace.faults, _faults_before_optimisation(call, config, _Snapshot(call)))
     report = _emulate(call, call.optimised, config, track=True, record=tracer.record)
     _add_launch(tracer.trace, call, config, report)
 
 
-def _emulate(call: Call, code: tuple[Any, str], config: Config, **options: bool) -> Report:
-    build, entry = code
+def program_of(build: Any) -> emulator.Program:
     if build not in _programs:
         _programs[build] = emulator.parse(build.ptx)
+    return _programs[build]
+
+
+def _run_plainly(call: Call, config: Config) -> None:
+    """Only a run that may have used a variable with no value is repeated without optimisation."""
+    program = program_of(call.optimised[0])
+    may_repeat = not program.is_numba and program.may_leave_unset(call.optimised[1])
+    start = _Snapshot(call) if may_repeat else None
+    report = _emulate(call, call.optimised, config)
+    sys.stdout.write(report.output)
+    faults = report.faults
+    if start and report.may_use_unset:
+        with contextlib.suppress(NotBuilt):  # a cache that was filled in advance has no -G builds
+            found = _faults_before_optimisation(call, config, start)
+            _add_new(faults, [fault for fault in found if fault.kind == "uninitialized"])
+    if faults:
+        raise KernelFault(faults)
+
+
+def _emulate(call: Call, code: tuple[Any, str], config: Config, **options: bool) -> Report:
+    build, entry = code
     return emulator.run(
-        _programs[build],
+        program_of(build),
         entry,
         config.grid,
         config.block,
@@ -163,15 +182,29 @@ def _emulate(call: Call, code: tuple[Any, str], config: Config, **options: bool)
     )
 
 
-def _faults_before_optimisation(call: Call, config: Config) -> list[Fault]:
-    """Run the unoptimised build, then undo its writes: results come from the optimised one."""
-    saved = [(each.data, each.data.copy()) for each in call.arguments if isinstance(each, Pointer)]
+class _Snapshot:
+    """All that a launch can write: its arrays, and its module's variables."""
+
+    def __init__(self, call: Call) -> None:
+        pointers = [each for each in call.arguments if isinstance(each, Pointer)]
+        self._arrays = [(each.data, each.data.copy()) for each in pointers]
+        self.variables = program_of(call.optimised[0]).saved_variables()
+
+    def restore_arrays(self) -> None:
+        for data, saved in self._arrays:
+            if not np.array_equal(data, saved):
+                data[:] = saved
+
+
+def _faults_before_optimisation(call: Call, config: Config, start: _Snapshot) -> list[Fault]:
+    """Run the unoptimised build from `start`, then undo it: results come from the optimised one."""
+    code, now = call.unoptimised(), _Snapshot(call)
+    program_of(code[0]).take_variables(program_of(call.optimised[0]), start.variables)
     try:
-        return _emulate(call, call.unoptimised(), config, track=True).faults
+        start.restore_arrays()
+        return _emulate(call, code, config, track=True, optimised=False).faults
     finally:
-        for data, before in saved:
-            if not np.array_equal(data, before):
-                data[:] = before
+        now.restore_arrays()
 
 
 def _add_new(known: list[Fault], found: list[Fault]) -> None:

@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from torch import Tensor
+
 from warpwise import paths
 from warpwise.emulator import MODELS, Argument, Gpu, parameter_names
 from warpwise.jit import config as configs
@@ -21,7 +23,8 @@ from warpwise.jit.nvrtc import Build, CompileError
 from warpwise.jit.ptx import Resources
 from warpwise.jit.rehearsal import Rehearsal
 from warpwise.jit.source import Source
-from warpwise.jit.target import Device, default_device, gpu_of, real_gpu
+from warpwise.jit.symbols import Symbols
+from warpwise.jit.target import Device, default_device, device_index, gpu_of, real_gpu
 
 if TYPE_CHECKING:
     from warpwise.jit.driver import Function
@@ -33,15 +36,32 @@ class Module:
     Its plain kernels share its `__device__` variables; each instance of a template has its own.
     """
 
-    def __init__(
-        self,
-        source: Source,
-    ) -> None:
+    def __init__(self, source: Source) -> None:
         self._source = source
         self._arch = gpu_of(default_device()).arch
         self._builds: dict[tuple[str, bool], Build] = {}
         self._kernels: dict[str, Kernel] = {}
         self._names = [ptx.plain_name(entry) for entry in ptx.entries(self._build(self._arch).ptx)]
+        self._variables = Symbols(source, self._arch, self._build(self._arch))
+
+    def copy_to_symbol(self, name: str, values: Any) -> None:
+        """Fill a `__constant__` or `__device__` variable, for later launches on any device.
+
+        `values` is a tensor of the variable's dtype and size or, if that is no array, a number.
+        """
+        self._variables.write(name, values)
+
+    def copy_from_symbol(self, name: str, out: Tensor) -> Tensor:
+        """Copy a variable into `out`, as the launches on the device of `out` have left it."""
+        if not isinstance(out, Tensor):
+            raise TypeError(f"out must be a tensor to copy {name} into, not a {type(out).__name__}")
+        device, gpu = device_index(out.device), gpu_of(out.device)
+        if not self._variables.is_attached(gpu.arch, device):
+            build = self._build(gpu.arch)
+            code = b"" if device == CPU else _code_for(build, gpu, device)
+            self._variables.attach(build, gpu.arch, device, code)
+        self._variables.read(name, out, gpu.arch, device)
+        return out
 
     def __getattr__(self, name: str) -> "Kernel":
         if name.startswith("_"):
@@ -208,9 +228,14 @@ class Kernel(Launchable):
         native = gpu.capability == real_gpu(device).capability
         if self.source.hopper_only and not (native and gpu.capability == 90):
             raise RuntimeError(f"{self.name} needs a Hopper GPU (sm_90a), such as an H100")
-        code = compiled.build.cubin if native else compiled.build.ptx.encode()
+        code, owner = _code_for(compiled.build, gpu, device), 0
+        if self._module is not None:
+            variables = self._module._variables
+            variables.check_filled(compiled.build, compiled.entry, self.name)
+            variables.attach(compiled.build, gpu.arch, device, code)
+            owner = variables.owner
         struct_codes = [each.code for each in compiled.converters]
-        return compiled, Function(code, compiled.entry, struct_codes, device)
+        return compiled, Function(code, compiled.entry, struct_codes, device, owner)
 
     def _rehearse(self, config: Config, arguments: Sequence[Any], record: Rehearsal) -> None:
         gpu = gpu_of(CPU)
@@ -226,6 +251,8 @@ class Kernel(Launchable):
     def _for_emulator(self, arguments: Sequence[Any]) -> emulation.Call:
         gpu = gpu_of(CPU)
         compiled = self._compiled(gpu.arch)
+        if self._module is not None:
+            self._module._variables.attach(compiled.build, gpu.arch, CPU)
         if self.source.hopper_only:  # an H100's room, so that what stops it is an instruction
             gpu = dataclasses.replace(MODELS["sm_90"], capability=gpu.capability)
         values = compiled.convert(arguments, CPU)
@@ -247,6 +274,11 @@ class Kernel(Launchable):
             resources=compiled.resources,
             max_threads=compiled.max_threads,
         )
+
+
+def _code_for(build: Build, gpu: Gpu, device: int) -> bytes:
+    """Under `as_gpu`, the driver compiles the other GPU's PTX."""
+    return build.cubin if gpu.capability == real_gpu(device).capability else build.ptx.encode()
 
 
 def load(path: str | os.PathLike[str], defines: Mapping[str, Any] | None = None) -> Module:

@@ -66,18 +66,6 @@ def not_in_mask(findings: Findings, site: Site, lanes: Lanes, members: Value) ->
     _halt(findings, "divergent-barrier", summary, _NAME_THE_LANES, who)
 
 
-def absent_source(
-    findings: Findings, site: Site, lanes: Lanes, source: Value, members: Value
-) -> None:
-    if not findings.is_repeat("divergent-barrier", [site], lanes.count):
-        who, mask = findings.first_of(site, lanes), int(lanes.first_of(members)) % 2**32
-        summary = (
-            f"{findings.name(who)} shuffles from lane {lanes.first_of(source)}, which the mask "
-            f"{mask:#010x} names but which does not take part{full_stop(lanes.count)}"
-        )
-        findings.add("divergent-barrier", summary, _NAME_THE_LANES, [who], lanes.count)
-
-
 def partial_warp(findings: Findings, site: Site, lanes: Lanes) -> NoReturn:
     who = findings.first_of(site, lanes.where(lanes.own_warp_bits != -1))
     summary = (

@@ -24,6 +24,7 @@ class Findings:
     def __init__(self, launch: "Launch") -> None:
         self.launch = launch
         self.bad_accesses = 0
+        self.may_use_unset = False
         self._found: dict[tuple[str, tuple[SourceLine, ...]], Fault] = {}
 
     def results(self) -> tuple[list[Fault], list[Fault]]:

@@ -5,7 +5,7 @@ from warpwise.emulator.detectors.wording import VERBS, element_name, extent, ful
 from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import Region
-from warpwise.emulator.machine.request import Operation
+from warpwise.emulator.machine.request import Operation, Request
 from warpwise.emulator.values import Value
 
 # A tracked kernel runs on after a bad access, to find the rest, but not for ever.
@@ -113,6 +113,22 @@ def unwritten_read(
         "past the edge of the data), then pass a barrier."
     )
     findings.add("uninitialized", summary + full_stop(count), fix, [who], count, array, index)
+
+
+def unfilled_constant(findings: Findings, site: Site, request: Request) -> None:
+    lanes, region = request.lanes, request.region
+    if findings.is_repeat("uninitialized", [site], lanes.count):
+        return
+    who = findings.first_of(site, lanes, "load")
+    array, index = findings.element(region, region.start + request.first)
+    element = array.name if region.size == request.width else element_name(array, index)
+    summary = f"{findings.name(who)} reads {element}, but nothing has filled that __constant__"
+    fix = (
+        f'Call `module.copy_to_symbol("{array.name}", values)` before the launch, or give it an '
+        "initialiser."
+    )
+    summary += f" variable{full_stop(lanes.count)}"
+    findings.add("uninitialized", summary, fix, [who], lanes.count, array, index)
 
 
 def unset_variable(findings: Findings, site: Site, lanes: Lanes) -> None:

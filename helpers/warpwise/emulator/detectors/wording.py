@@ -20,7 +20,7 @@ def element_name(array: ArrayLayout, index: int) -> str:
     """x[7]; for an array with rows, x[1, 3] (element 7)."""
     if array.space == "local" and " " in array.name:
         return f"element {index} of {array.name}"
-    if not array.shape and index == 0:
+    if index == 0 and (not array.shape or array.name.startswith("an element of ")):
         return array.name
     if len(array.shape) < 2 or index < 0 or min(array.strides) < 1:
         return f"{array.name}[{index}]"

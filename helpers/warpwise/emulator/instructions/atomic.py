@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from warpwise.emulator.instructions.decoder import FLOATS, INTEGERS, Decoder, Step, decodes
-from warpwise.emulator.instructions.rounding import round_to, to_float
+from warpwise.emulator.instructions.rounding import flush, round_to, to_float
 from warpwise.emulator.instructions.transfer import address_reader, describe_access
 from warpwise.emulator.machine.group import Group
+from warpwise.emulator.report import Space
 from warpwise.emulator.values import Registers, Value, join_bits, select, split_bits
 
 Combine = Callable[..., Value]
@@ -33,6 +34,10 @@ def _add_halves(type_name: str, old: Value, operand: Value) -> Value:
         return join_bits(list(map(add, split_bits(old, 2), split_bits(operand, 2)))).view(np.int32)
     total = to_float(old, type_name).astype(np.float64) + to_float(operand, type_name)
     return round_to(total, type_name)
+
+
+def _add_flushing(old: Value, operand: Value) -> Value:
+    return flush(flush(old, "f32") + flush(operand, "f32"), "f32")
 
 
 def _take_turns(
@@ -61,6 +66,10 @@ def _history(combine: Combine, first: Value, operands: list[np.ndarray]) -> np.n
     history = np.concatenate([first.reshape(1), operands[-1]])
     if isinstance(combine, np.ufunc):
         return combine.accumulate(history, dtype=history.dtype)
+    if combine is _add_flushing:  # plain addition is the same until a sum is subnormal
+        sums = np.add.accumulate(flush(history, "f32"))
+        if not np.count_nonzero(flush(sums, "f32").view(np.int32) != sums.view(np.int32)):
+            return np.concatenate([history[:1], sums[1:]])
     if combine is _COMBINE["cas"]:  # skip from one success to the next
         (expected, new), turn = operands, 0
         while (matches := np.flatnonzero(expected[turn:] == history[turn])).size:
@@ -90,7 +99,14 @@ def _atomic(op: Decoder) -> Step:
             op.malformed("floats can only be added")
         op.flops = 2 if op.type.endswith("x2") else 1
         combine = combine if op.type in ("f32", "f64") else partial(_add_halves, op.type)
-    apply = partial(_take_turns, combine)
+    # Only the adder for global memory, and only for float32, flushes subnormals to zero.
+    in_global = _add_flushing if (name, op.type) == ("add", "f32") else combine
+
+    def apply(
+        space: Space, items: np.ndarray, indices: np.ndarray, operands: list[np.ndarray]
+    ) -> np.ndarray:
+        return _take_turns(in_global if space == "global" else combine, items, indices, operands)
+
     read_base = address_reader(op, address)
     readers = [op.reader(operand, op.type) for operand in op.operands[first + 1 :]]
     write = op.writer(op.operands[0] if first else "_", op.type)

@@ -114,12 +114,14 @@ def _approximate(op: Decoder) -> Step:
 def _extreme(op: Decoder) -> Step:
     is_min = op.opcode == "min"
     op.flops = int(op.type == "f64")  # it occupies the scarce float64 units as arithmetic does
-    choose: Function = np.fmin if is_min else np.fmax
-    if op.has("NaN"):
-        choose = np.minimum if is_min else np.maximum
+    choose: Function = np.minimum if is_min else np.maximum
+    keeps_nan = op.has("NaN")
 
     def extreme(a: Value, b: Value) -> Value:
         result, is_tie = choose(a, b), a == b
+        # Not np.fmax: like C's, it may return NaN if one side is a signalling NaN.
+        if not keeps_nan and np.count_nonzero(np.isnan(result)):
+            result = select(np.isnan(a), b, select(np.isnan(b), a, result))
         if np.count_nonzero(is_tie):  # -0 counts as less than +0
             result = select(is_tie, select(np.signbit(a) == is_min, a, b), result)
         return result

@@ -9,12 +9,13 @@ import numpy as np
 from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.instructions.decoder import Decoder, Reader, Step, Writer, decodes
 from warpwise.emulator.machine.group import Group
-from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.lanes import Lanes, Table
 from warpwise.emulator.ptx.syntax import Instruction
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import POISON, Registers, Value, expand, select
 
 _LANES = np.arange(WARP, dtype=np.int32)
+_SHUFFLES = ("up", "down", "bfly", "idx")
 
 
 @dataclass(eq=False)
@@ -96,32 +97,38 @@ def _fixed_sources(mode: str, columns: int, distance: int, bounds: int) -> tuple
     return source, is_inside, (column & -WARP | source).astype(np.intp)
 
 
+def shuffle_sources(
+    shuffle: Instruction, table: Table, distance: Value, bounds: Value
+) -> tuple[Value, ...]:
+    """The lane that each thread reads, whether that is in its segment, and its column."""
+    mode = next(each for each in shuffle.modifiers if each in _SHUFFLES)
+    if distance.ndim == 0 and bounds.ndim == 0:
+        return _fixed_sources(mode, table.columns, int(distance), int(bounds))
+    source, is_inside = _source_lanes(mode, table.lane, distance, bounds)
+    return source, is_inside, table.column & -WARP | source
+
+
+def permute(value: Value, columns: np.ndarray) -> Value:
+    if value.ndim == 0 or value.shape[1] == 1:
+        return value
+    if columns.shape[0] == 1:
+        return value.take(columns[0], axis=1)
+    return np.take_along_axis(value, columns, axis=1)
+
+
 @decodes("shfl", types=("b32",))
 def _shuffle(op: Decoder) -> Step:
-    mode = op.require("up", "down", "bfly", "idx")
+    op.require(*_SHUFFLES)
 
     def shuffle(group: Group, members: Value, value: Value, distance: Value, bounds: Value) -> list:
-        lanes, table = group.lanes, group.lanes.table
-        if distance.ndim == 0 and bounds.ndim == 0:
-            source, is_inside, columns = _fixed_sources(
-                mode, table.columns, int(distance), int(bounds)
-            )
-        else:
-            source, is_inside = _source_lanes(mode, table.lane, distance, bounds)
-            columns = table.column & -WARP | source
-        if value.ndim and value.shape[1] > 1:
-            if columns.shape[0] == 1:
-                value = value.take(columns[0], axis=1)
-            else:
-                value = np.take_along_axis(value, columns, axis=1)
+        lanes = group.lanes
+        source, is_inside, columns = shuffle_sources(op.instruction, lanes.table, distance, bounds)
+        value = permute(value, columns)
         if not lanes.has_whole_warps or members.ndim or members != -1:
-            is_named, is_here = members >> source & 1 != 0, lanes.own_warp_bits >> source & 1 != 0
-            if (bereft := lanes.where(is_named & ~is_here)).count:
-                site = group.site(op.instruction)
-                control_faults.absent_source(group.batch.findings, site, bereft, source, members)
-            # Reading a lane outside the mask is allowed, but what it gives is undefined.
-            if lanes.where(~(is_named & is_here)).count:
-                value = select(is_named & is_here, value, POISON[value.dtype])
+            # Reading a lane that takes no part is allowed, but what it gives is undefined.
+            takes_part = (members & lanes.own_warp_bits) >> source & 1 != 0
+            if lanes.where(~takes_part).count:
+                value = select(takes_part, value, POISON[value.dtype])
         return [value, is_inside]
 
     return _collective(op, shuffle, ["b32", "pred"], ["b32"] * 3)

@@ -8,6 +8,7 @@ import numpy as np
 from warpwise.emulator.detectors import control_faults
 from warpwise.emulator.detectors.ordering import Order
 from warpwise.emulator.detectors.races import History, RaceDetector
+from warpwise.emulator.detectors.undefined import UndefinedValues
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.instructions.move import CLOCKS
 from warpwise.emulator.machine import calls
@@ -41,6 +42,7 @@ class Batch:
         self.observer = launch.observer
         self.order = Order(history, self.table)
         self.races = RaceDetector(self, history, self.order)
+        self.undefined = UndefinedValues(launch) if launch.is_optimised else None
         self.memory = Memory(self)
         self.barriers = Barriers(self)
         self.fragments: dict[tuple, tuple[np.ndarray, object]] = {}  # decoded operands of mma

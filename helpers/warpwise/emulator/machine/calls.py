@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwise.emulator.detectors import control_faults
+from warpwise.emulator.detectors import control_faults, marks
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.machine import private
 from warpwise.emulator.machine.group import Context, Frame, Group
@@ -20,6 +20,8 @@ def new_frame(group: Group, context: Context, parameters: dict[str, Pieces]) -> 
     routine = context.routine
     registers, addressed = group.batch.initial_registers(routine, len(group.frames))
     frame = Frame(context, routine.blocks[0], registers.copy(), parameters, {})
+    if group.batch.undefined:
+        frame.marks = marks.unset_registers(frame)
     for name, start in addressed:  # a parameter whose address is taken lives in local memory
         frame.local.update({start + offset: value for offset, value in parameters[name].items()})
     return frame
@@ -39,6 +41,7 @@ def call(group: Group, instruction: Instruction) -> list[Group]:
         name = launch.program.symbol_at(int(address)) or f"the address {int(address):#x}"
     values = [frame.parameters.pop(argument, {}) for argument in arguments]
     if name not in launch.program.module.functions:
+        marks.passed_on(frame.marks, dict.fromkeys(arguments, name))  # printing one is harmless
         result = _call_runtime(group, instruction, name, values)
         frame.parameters.update({each: {0: np.int32(result)} for each in results})
         frame.block = frame.block.successors[0]
@@ -55,7 +58,9 @@ def call(group: Group, instruction: Instruction) -> list[Group]:
     if len(declared) != len(values):
         raise PtxError(f"{name} takes {len(declared)} arguments, but a call gives {len(values)}")
     parameters = {each.name: value for each, value in zip(declared, values, strict=True)}
-    group.frames.append(new_frame(group, context, parameters))
+    callee = new_frame(group, context, parameters)
+    callee.marks |= marks.passed_on(frame.marks, dict(zip(arguments, parameters, strict=True)))
+    group.frames.append(callee)
     return others
 
 
@@ -66,6 +71,8 @@ def leave_function(group: Group) -> None:
     names = _parts(caller.block.jump)[0]
     for name, result in zip(names, callee.context.routine.function.results, strict=False):
         caller.parameters[name] = callee.parameters.get(result.name, {})
+        marks.passed_on(caller.marks, {name: name})  # those of an earlier call
+        caller.marks |= marks.passed_on(callee.marks, {result.name: name})
     caller.block = caller.block.successors[0]
 
 

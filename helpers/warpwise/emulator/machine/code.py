@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from warpwise.emulator.detectors.marks import can_undefine
 from warpwise.emulator.detectors.unset import check_for_unset_values
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.instructions.barrier import Barrier
@@ -26,6 +27,7 @@ class Code:
     steps: list[tuple[Step, tuple[str, ...]]] = field(default_factory=list)
     meeting: Barrier | Collective | None = None  # where threads may have to wait for others
     read_condition: Reader | None = None
+    undefining: set[Instruction] = field(default_factory=set)  # their results may be undefined
     length: int = 0
     weight: int = 3
     flops: dict[Instruction, int] = field(default_factory=dict)
@@ -49,6 +51,8 @@ def decode_block(block: Block, routine: Routine) -> Code:
             code.steps.append((check, ()))
         if isinstance(step, Barrier | Collective):
             code.meeting = step
+        if can_undefine(instruction):
+            code.undefining.add(instruction)
         if decoder.flops:
             code.flops[instruction] = decoder.flops
         code.weight += (

@@ -16,12 +16,15 @@ from warpwise.emulator.machine.private import Pieces
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.ptx.program import Routine
 from warpwise.emulator.ptx.syntax import Instruction
-from warpwise.emulator.values import Registers, Value, select
+from warpwise.emulator.values import DEFINED, Registers, Value, select
 
 if TYPE_CHECKING:
     from warpwise.emulator.machine.batch import Batch
 
 _NO_LAG = np.int64(0)
+# Which values are undefined: by register, or by parameter and byte. The kernel's own frame also
+# has those of all local memory.
+Marks = dict[str | tuple[str, int], Value]
 
 
 @dataclass(eq=False)
@@ -47,10 +50,12 @@ class Frame:
     registers: Registers
     parameters: dict[str, Pieces]
     local: Pieces
+    marks: Marks = field(default_factory=dict)
 
     def copy(self) -> "Frame":
         parameters = {name: pieces.copy() for name, pieces in self.parameters.items()}
-        return Frame(self.context, self.block, self.registers.copy(), parameters, self.local.copy())
+        registers, local, marks = self.registers.copy(), self.local.copy(), self.marks.copy()
+        return Frame(self.context, self.block, registers, parameters, local, marks)
 
     def absorb(self, mask: Value, other: "Frame", live: frozenset[str]) -> None:
         ours, theirs = self.registers, other.registers
@@ -60,6 +65,12 @@ class Frame:
             else select(mask, ours[name], theirs[name])
             for name in live
         }
+        if self.marks or other.marks:
+            self.marks = {
+                key: select(mask, self.marks.get(key, DEFINED), other.marks.get(key, DEFINED))
+                for key in self.marks.keys() | other.marks.keys()
+                if key in live or isinstance(key, tuple)
+            }
         if self.local or other.local:
             self.local = private.merge(mask, self.local, other.local)
         for name, pieces in other.parameters.items():

@@ -12,13 +12,14 @@ from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import CARRIERS, Region
 from warpwise.emulator.machine.request import Operation, Pattern, Request
 from warpwise.emulator.ptx.program import WINDOW_BITS
+from warpwise.emulator.report import Space
 from warpwise.emulator.values import POISON, Value, select
 
 if TYPE_CHECKING:
     from warpwise.emulator.machine.batch import Batch
 
-# Gets the array's items, each lane's index into them and its operands; returns the old values.
-Update = Callable[[np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
+# Gets the array's space and items, each lane's index and its operands; returns the old values.
+Update = Callable[[Space, np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
 
 _REMEMBERED_ENTRIES = 1 << 24
 _LARGE_PATTERN = 1024
@@ -51,6 +52,9 @@ class Memory:
                     site = self._observe(group, operation, request)
                     if not operation.is_speculative:
                         self.batch.races.load(site, operation, request)
+                elif request.region.is_unfilled:
+                    site = group.site(operation.instruction)
+                    memory_faults.unfilled_constant(self.batch.findings, site, request)
             if values is None:
                 return loaded
             values = _blend(request.lanes, loaded, values)
@@ -83,7 +87,8 @@ class Memory:
             self.batch.barriers.check_not_skipped(group, operation.instruction)
             self.batch.races.update(self._observe(group, operation, request), operation, request)
             items = request.region.view(operation.width).view(operation.dtype)
-            old = lanes.place(apply(items, request.flat_items, [*map(lanes.pick, operands)]))
+            own = [*map(lanes.pick, operands)]
+            old = lanes.place(apply(request.region.space, items, request.flat_items, own))
             result = old if lanes is group.lanes else select(lanes.mask, old, result)
         return result
 

@@ -36,6 +36,7 @@ class Region:
     pointer: Pointer | None = None
     symbol: str = ""
     is_dynamic: bool = False  # shared memory whose size the launch gives
+    is_unfilled: bool = False  # constant memory that has been given no values
     pitch: int = 0  # shared: the bytes from one block's copy to the next
     depth: int = 0  # local: which frame of the call stack holds it
     frame_offset: int = 0  # local: where in that frame
@@ -85,6 +86,7 @@ class AddressSpace:
             space: Space = "const" if variable.space == "const" else "global"
             start = window_middle(window)
             region = Region(demangle(symbol), space, start, data.size, data, symbol=symbol)
+            region.is_unfilled = self.program.is_unfilled(symbol, self._source_text)
             self.windows[window] = region
         return self.windows[window]
 

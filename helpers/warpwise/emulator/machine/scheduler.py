@@ -7,7 +7,7 @@ only when it has to wait for others, or when it spins on a value that others mus
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from warpwise.emulator.detectors import control_faults
+from warpwise.emulator.detectors import control_faults, marks
 from warpwise.emulator.instructions.barrier import Barrier
 from warpwise.emulator.instructions.warp import Collective, ready_lanes
 from warpwise.emulator.machine import calls
@@ -75,10 +75,13 @@ class Scheduler:
         frame = group.frames[-1]
         block, registers = frame.block, frame.registers
         code: Code = block.code
-        for step, dead in code.steps:
-            step(registers, group)
-            for name in dead:
-                del registers[name]
+        if self.batch.undefined and (code.undefining or frame.marks or group.frames[0].marks):
+            self.batch.undefined.run(group, block)
+        else:
+            for step, dead in code.steps:
+                step(registers, group)
+                for name in dead:
+                    del registers[name]
         group.steps += code.length
         self.batch.work += code.weight
         frame.context.executions[block] += group.lanes.count
@@ -196,11 +199,11 @@ class Scheduler:
     def _meet(self, parties: list[tuple[Group, Collective]]) -> bool:
         present = self.batch.table.nobody
         inputs: list[Value] = []
+        sources: list[Value] = []  # the marks of the operands
         for group, meeting in parties:
-            own = [read(group.frames[-1].registers) for read in meeting.inputs]
-            inputs = [
-                select(group.lanes.mask, *pair) for pair in zip(own, inputs or own, strict=True)
-            ]
+            frame = group.frames[-1]
+            inputs = _joined(group, [read(frame.registers) for read in meeting.inputs], inputs)
+            sources = _joined(group, marks.source_marks(frame, meeting.instruction), sources)
             present |= group.lanes
         ready = ready_lanes(present, inputs[0], self.batch.live)
         if not ready.count:
@@ -214,11 +217,20 @@ class Scheduler:
                 )
                 frame = going.frames[-1]
                 meeting.deliver(frame.registers, results)
+                if undefined := self.batch.undefined:
+                    site = going.site(meeting.instruction)
+                    mark = undefined.of_collective(site, ready, inputs, sources)
+                    marks.mark_results(frame, meeting.instruction, mark)
                 frame.context.executions[frame.block] += lanes.count
                 frame.block = frame.block.successors[0]
                 going.steps += 1
                 self._enqueue(going)
         return True
+
+
+def _joined(group: Group, own: list[Value], others: list[Value]) -> list[Value]:
+    """The group's own values in its threads, and the others in the rest."""
+    return [select(group.lanes.mask, *pair) for pair in zip(own, others or own, strict=True)]
 
 
 def _meeting(group: Group) -> Barrier | Collective:

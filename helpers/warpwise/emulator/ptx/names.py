@@ -2,6 +2,7 @@
 
 import re
 
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _NUMBA_SYMBOL = re.compile(r"_cudapy_smem(?:_(\d+))?")
 _NUMBA_DECLARATION = re.compile(r"^[^#\n]*?(\w+)\s*=\s*[\w.]*shared\.array\(", re.MULTILINE)
 
@@ -21,6 +22,15 @@ def demangle(symbol: str) -> str:
     return symbol
 
 
+def lacks_initializer(name: str, source: str) -> bool:
+    """Whether C++ source declares a __constant__ variable of this name, and gives it no value."""
+    code, word = _COMMENT.sub(" ", source), rf"(?<![\w$]){re.escape(name)}\b"
+    statements = [each for each in re.findall(r"__constant__[^;]*;", code) if re.search(word, each)]
+    declarations = " ".join(statements) or code  # a macro may hide the keyword
+    has_value = re.search(word + r"\s*(\[[^\]]*\]\s*)*(=(?!=)|[{(])", declarations)
+    return re.search(word, declarations) is not None and not has_value
+
+
 def without_other_functions(python: str, lines: set[int]) -> str:
     """Python source, less the bodies of the functions that have none of these lines."""
     kept: list[str] = []
@@ -34,7 +44,11 @@ def without_other_functions(python: str, lines: set[int]) -> str:
 
 def shared_array_names(symbols: list[str], source: str) -> dict[str, str]:
     """A distinct name for each symbol. Numba numbers its arrays in the order of the source."""
-    names = {symbol: demangle(symbol) for symbol in symbols}
+    names = {}
+    for symbol in symbols:
+        # The optimiser splits up an array whose indices are all constants, and numbers the parts.
+        whole, is_part, _ = symbol.partition("_$_")
+        names[symbol] = f"an element of {demangle(whole)}" if is_part else demangle(symbol)
     numbered = sorted(
         (int(match[1] or 0), symbol)
         for symbol in symbols

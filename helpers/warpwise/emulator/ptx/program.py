@@ -10,18 +10,22 @@ from warpwise.emulator.errors import PtxError
 from warpwise.emulator.ptx.body import parse_body
 from warpwise.emulator.ptx.debug_info import DebugInfo
 from warpwise.emulator.ptx.flow import Block, build_blocks
-from warpwise.emulator.ptx.names import demangle
+from warpwise.emulator.ptx.names import demangle, lacks_initializer
 from warpwise.emulator.ptx.parser import parse_module
 from warpwise.emulator.ptx.syntax import Body, Function, Module, Variable, is_literal, literal
-from warpwise.emulator.values import DTYPES, constant
+from warpwise.emulator.values import DTYPES, Value, constant
 
 # Every array has a window of addresses to itself and lies in the middle of it, so that an overrun
 # lands in no other array. Module-scope symbols keep theirs from one launch to the next.
 WINDOW_BITS = 40
 FIRST_SYMBOL_WINDOW = 1 << 20
+# The optimiser turns float arithmetic on a variable with no value into one of these NaNs.
+FOLDED_UNSET = ("0f7FC00000", "0d7FF8000000000000")
+_ADDRESS_REACH = 1 << 24  # how far past a symbol a word may point, and count as a pointer to it
+_PUNCTUATION = str.maketrans(dict.fromkeys(",;()[]{}+-", " "))
 
 
-def window_middle(window: int) -> int:
+def window_middle(window: Value) -> Value:
     return (window << WINDOW_BITS) + (1 << WINDOW_BITS - 1)
 
 
@@ -42,7 +46,9 @@ class Program:
         self._windows = {name: FIRST_SYMBOL_WINDOW + i for i, name in enumerate(self.symbols)}
         self._routines: dict[str, Routine] = {}
         self._storage: dict[str, np.ndarray] = {}
+        self._filled: set[str] = set()
         self._shared: dict[str, list[Variable]] = {}
+        self._reached: dict[str, tuple[list[str], list[Variable]]] = {}
 
     @property
     def kernels(self) -> list[str]:
@@ -83,22 +89,72 @@ class Program:
             self._storage[name] = self._initial_bytes(variables[name])
         return self._storage[name]
 
+    def fill(self, symbol: str, data: bytes) -> None:
+        """What cudaMemcpyToSymbol does."""
+        self.variable(symbol)[:] = np.frombuffer(data, np.uint8)
+        self._filled.add(symbol)
+
+    def is_unfilled(self, symbol: str, source: str) -> bool:
+        """Whether it is a __constant__ variable that has neither been initialised nor filled."""
+        variable = self.module.variables[symbol]
+        if variable.space != "const" or variable.initializer or symbol in self._filled:
+            return False
+        return lacks_initializer(demangle(symbol), source)  # PTX leaves out one that is all zeros
+
+    def take_variables(self, other: "Program", values: dict[str, np.ndarray]) -> None:
+        """Goes on from `values`, which are `saved_variables` of another build of this source."""
+        self._storage.clear()
+        self._filled = other._filled.copy()
+        for symbol, data in values.items():
+            # The compiler numbers its own tables and strings anew in each build.
+            is_ours = symbol in self._windows and not symbol.startswith(("$", "__"))
+            if is_ours and self.variable(symbol).size == data.size:
+                self._storage[symbol][:] = data
+                self._relocate(self._storage[symbol][: data.size & -8].view(np.int64), other)
+
+    def saved_variables(self) -> dict[str, np.ndarray]:
+        return {symbol: data.copy() for symbol, data in self._storage.items()}
+
+    def variables_of(self, kernel: str) -> list[Variable]:
+        """The module-scope variables that a kernel names, itself or through its functions."""
+        return self._reach(kernel)[1]
+
     def shared_variables(self, kernel: str) -> list[Variable]:
         """The shared arrays of a kernel and of the functions that it names."""
         if kernel not in self._shared:
-            in_module = [each for each in self.module.variables.values() if each.space == "shared"]
-            found: dict[Variable, None] = {}
-            functions = [kernel]
+            functions, variables = self._reach(kernel)
             for name in functions:
-                text = self.module.functions[name].text
-                words = set(re.findall(r"(?<![\w$%.])[A-Za-z_$][\w$]*", text))
-                functions += sorted(words.intersection(self.module.functions) - set(functions))
-                found.update(dict.fromkeys(each for each in in_module if each.name in words))
-                if ".shared" in text:
-                    declared = self.routine(name).body.variables.values()
-                    found.update(dict.fromkeys(each for each in declared if each.space == "shared"))
-            self._shared[kernel] = list(found)
+                if ".shared" in self.module.functions[name].text:
+                    variables = [*variables, *self.routine(name).body.variables.values()]
+            self._shared[kernel] = [each for each in variables if each.space == "shared"]
         return self._shared[kernel]
+
+    def may_leave_unset(self, kernel: str) -> bool:
+        """False if the text shows that no run can set `Report.may_use_unset`."""
+        functions, routine = self._reach(kernel)[0], self.routine(kernel)
+        return (
+            len(functions) > 1
+            or any(sign in routine.function.text for sign in (".local", *FOLDED_UNSET))
+            or not routine.body.registers.keys().isdisjoint(routine.blocks[0].live)
+        )
+
+    def _reach(self, kernel: str) -> tuple[list[str], list[Variable]]:
+        if kernel not in self._reached:
+            functions, variables = [kernel], dict[Variable, None]()
+            for name in functions:
+                words = set(self.module.functions[name].text.translate(_PUNCTUATION).split())
+                functions += sorted(words.intersection(self.module.functions) - set(functions))
+                named = (each for each in self.module.variables.values() if each.name in words)
+                variables.update(dict.fromkeys(named))
+            self._reached[kernel] = functions, list(variables)
+        return self._reached[kernel]
+
+    def _relocate(self, words: np.ndarray, other: "Program") -> None:
+        """Turns pointers to the other build's symbols into pointers to ours."""
+        offsets = words - window_middle(words >> WINDOW_BITS)
+        for index in np.flatnonzero(abs(offsets) < _ADDRESS_REACH).tolist():
+            if address := self.address_of(other.symbol_at(int(words[index])) or ""):
+                words[index] = address + offsets[index]
 
     def _initial_bytes(self, variable: Variable) -> np.ndarray:
         dtype = DTYPES[variable.type]
