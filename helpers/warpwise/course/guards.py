@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from warpwise.course.verdict import Rejected, Status
+from warpwise.jit import numba_copies
 
 MAX_PYTHON_LINES = 5_000_000
 
@@ -47,10 +48,30 @@ class _NoReadingOut(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+class _NoComputingOnTheHost:
+    """Numba may copy either way, but what it fetches may go back only as it came."""
+
+    def __init__(self) -> None:
+        self._fetched = False
+        self._seen: set[bytes] = set()
+
+    def __call__(self, direction: numba_copies.Direction, data: bytes) -> None:
+        if direction == "to the host":
+            self._fetched = True
+        elif self._fetched and data not in self._seen and any(data):
+            raise Rejected(
+                Status.WRONG_VALUES,
+                "launch(...) copies values to the host, and then other values back. It may look "
+                "at them, but your kernel has to do the computing. Copy your own tables to the "
+                "device first, and make scratch with cuda.device_array.",
+            )
+        self._seen.add(data)
+
+
 @contextlib.contextmanager
 def kernels_only() -> Iterator[None]:
     """Reject code that computes with PyTorch, or reads a tensor out to compute elsewhere."""
-    with _NoReadingOut(), _NoOperators():
+    with _NoReadingOut(), _NoOperators(), numba_copies.watched(_NoComputingOnTheHost()):
         yield
 
 

@@ -6,7 +6,7 @@ import traceback
 from types import ModuleType
 
 from warpwise import jit
-from warpwise.jit.numba_kernel import wrap_kernels_in
+from warpwise.jit.numba_kernel import short_errors, wrap_kernels_in
 
 
 def load(text: str, file_name: str) -> jit.Module | ModuleType:
@@ -19,7 +19,8 @@ def load(text: str, file_name: str) -> jit.Module | ModuleType:
     module = ModuleType(f"warpwise_answer_{file_name.removesuffix('.py')}")
     module.__file__ = file_name
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    exec(compile(text, file_name, "exec", dont_inherit=True), vars(module))
+    with short_errors():
+        exec(compile(text, file_name, "exec", dont_inherit=True), vars(module))
     wrap_kernels_in(module)
     return module
 

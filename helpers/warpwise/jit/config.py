@@ -73,7 +73,8 @@ def _dim3(name: str, value: Any, limits: Dim3) -> Dim3:
             advice = "; divide with //" if isinstance(size, float) else ""
             raise TypeError(f"{name}.{axis} must be a whole number, not {size!r}{advice}")
         if not 1 <= int(size) <= limit:
-            raise ValueError(f"{name}.{axis} must be from 1 to {limit}, not {size}")
+            advice = "; if it is a quotient, round it up" if (name, size) == ("grid", 0) else ""
+            raise ValueError(f"{name}.{axis} must be from 1 to {limit}, not {size}{advice}")
     x, y, z, *_ = *map(int, sizes), 1, 1
     return x, y, z
 
