@@ -5,20 +5,20 @@ from torch import Tensor
 
 from warpwise.course.spec import KernelSpec, Output
 
-THREADS = 256
 
-
-def arguments(size: int) -> dict[str, Any]:
-    a, b, mix = (torch.rand(size) for _ in range(3))
-    return {"a": a, "b": b, "mix": mix, "out": Output((size,))}
+def arguments(size: int, blocks: int, threads: int) -> dict[str, Any]:
+    tensors = {"a": torch.randn(size), "b": torch.randn(size), "mix": 2 * torch.rand(size) - 0.5}
+    return tensors | {"out": Output((size,)), "blocks": blocks, "threads": threads}
 
 
 def reference(a: Tensor, b: Tensor, mix: Tensor) -> dict[str, Tensor]:
     return {"out": a + mix * (b - a)}
 
 
-def launch(kernel: Any, a: Tensor, b: Tensor, mix: Tensor, out: Tensor) -> None:
-    kernel[(out.numel() + THREADS - 1) // THREADS, THREADS](a, b, mix, out)
+def launch(
+    kernel: Any, a: Tensor, b: Tensor, mix: Tensor, out: Tensor, blocks: int, threads: int
+) -> None:
+    kernel[blocks, threads](a, b, mix, out)
 
 
 spec = KernelSpec(
@@ -27,8 +27,12 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"size": 45}, {"size": 1001}],
-    large=[{"size": 2**24 + 5}],
+    small=[
+        {"size": 45, "blocks": 1, "threads": 64},
+        {"size": 1024, "blocks": 4, "threads": 256},
+        {"size": 2001, "blocks": 23, "threads": 96},
+    ],
+    large=[{"size": 2**24 + 5, "blocks": 65537, "threads": 256}],
     hints=[
         "It has the same three parts as the guarded invert: an index, a guard and a formula.",
         "Every array has the same length, so one guard covers them all. Keep every read inside it.",

@@ -6,16 +6,17 @@ from torch import Tensor
 from warpwise.course.spec import KernelSpec, Output
 
 
-def arguments(size: int, threads: int) -> dict[str, Any]:
-    return {"x": torch.rand(size), "out": Output((size,)), "threads": threads}
+def arguments(size: int, threads: int, spare_blocks: int = 0) -> dict[str, Any]:
+    blocks = (size + threads - 1) // threads + spare_blocks
+    return {"x": torch.randn(size), "out": Output((size,)), "blocks": blocks, "threads": threads}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:
     return {"out": x.diff(append=x[-1:]).abs()}
 
 
-def launch(kernel: Any, x: Tensor, out: Tensor, threads: int) -> None:
-    kernel[(x.numel() + threads - 1) // threads, threads](x, out)
+def launch(kernel: Any, x: Tensor, out: Tensor, blocks: int, threads: int) -> None:
+    kernel[blocks, threads](x, out)
 
 
 spec = KernelSpec(
@@ -28,7 +29,7 @@ spec = KernelSpec(
         {"size": 10, "threads": 8},
         {"size": 1, "threads": 32},
         {"size": 64, "threads": 32},
-        {"size": 1001, "threads": 256},
+        {"size": 2001, "threads": 256, "spare_blocks": 2},
     ],
     large=[{"size": 2**24 + 5, "threads": 256}],
     hints=[

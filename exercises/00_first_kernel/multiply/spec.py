@@ -8,7 +8,7 @@ from warpwise.course.spec import KernelSpec, Output
 
 def arguments(blocks: int, threads: int) -> dict[str, Any]:
     size = blocks * threads
-    tensors = {"a": torch.rand(size), "b": torch.rand(size), "out": Output((size,))}
+    tensors = {"a": torch.randn(size), "b": torch.randn(size), "out": Output((size,))}
     return tensors | {"blocks": blocks, "threads": threads}
 
 
@@ -26,7 +26,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"blocks": 3, "threads": 8}, {"blocks": 7, "threads": 96}],
+    small=[{"blocks": 3, "threads": 8}, {"blocks": 13, "threads": 96}],
     large=[{"blocks": 65536, "threads": 256}],
     hints=[
         "A kernel describes what one thread does. Yours needs no loop: one index, one assignment.",

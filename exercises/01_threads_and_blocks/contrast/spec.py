@@ -5,19 +5,19 @@ from torch import Tensor
 
 from warpwise.course.spec import Budget, KernelSpec, Output
 
-THREADS = 256
 
-
-def arguments(size: int, amount: float) -> dict[str, Any]:
-    return {"x": torch.rand(size), "out": Output((size,)), "amount": amount}
+def arguments(size: int, amount: float, threads: int = 256) -> dict[str, Any]:
+    x = 2 * torch.rand(size) - 0.5
+    x[:2] = torch.tensor([-2.0, 3.0])  # beyond either limit, for every amount
+    return {"x": x, "out": Output((size,)), "amount": amount, "threads": threads}
 
 
 def reference(x: Tensor, amount: float) -> dict[str, Tensor]:
     return {"out": ((x - 0.5) * amount + 0.5).clamp(0, 1)}
 
 
-def launch(kernel: Any, x: Tensor, out: Tensor, amount: float) -> None:
-    kernel[(x.numel() + THREADS - 1) // THREADS, THREADS](x, out, amount)
+def launch(kernel: Any, x: Tensor, out: Tensor, amount: float, threads: int) -> None:
+    kernel[(x.numel() + threads - 1) // threads, threads](x, out, amount)
 
 
 spec = KernelSpec(
@@ -26,7 +26,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"size": 45, "amount": 1.7}, {"size": 1001, "amount": 2.3}],
+    small=[{"size": 45, "amount": 1.7}, {"size": 2001, "amount": -0.6, "threads": 96}],
     large=[{"size": 2**24 + 5, "amount": 1.7}],
     budgets=[
         Budget(

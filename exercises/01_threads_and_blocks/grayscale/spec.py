@@ -3,11 +3,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from warpwise.course.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 
-def arguments(height: int, width: int) -> dict[str, Any]:
-    image = torch.rand(height, width, 3)
+def arguments(height: int, width: int, low: float = 0, high: float = 1) -> dict[str, Any]:
+    image = torch.empty(height, width, 3).uniform_(low, high)
     return {"image": image, "weights": torch.rand(3), "gray": Output((height, width))}
 
 
@@ -21,11 +22,14 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"height": 19, "width": 45},
-        {"height": 70, "width": 9},
         {"height": 1, "width": 1},
-        # More pixels in a row than a block has threads.
-        {"height": 2, "width": 1030},
+        # More pixels in a row, and then in a column, than a block has threads.
+        {"height": 2, "width": 1030, "high": 255},
+        {"height": 1030, "width": 3, "low": -1},
     ],
+    follow_up=beyond_a_fixed_grid(
+        lambda side: [{"height": 1, "width": side}, {"height": side, "width": 1}]
+    ),
     large=[{"height": 2161, "width": 3841}],
     tolerance=lambda: Tolerance(terms=3),
     hints=[

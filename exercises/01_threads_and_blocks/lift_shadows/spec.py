@@ -9,7 +9,9 @@ BUDGET_CASE = {"size": 4096, "blocks": 4, "threads": 64}
 
 
 def arguments(size: int, blocks: int, threads: int) -> dict[str, Any]:
-    return {"x": torch.rand(size), "out": Output((size,)), "blocks": blocks, "threads": threads}
+    x = 4 * torch.rand(size) ** 4  # from deep shadow to well above 1
+    x[1] = 0
+    return {"x": x, "out": Output((size,)), "blocks": blocks, "threads": threads}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:

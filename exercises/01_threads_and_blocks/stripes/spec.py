@@ -5,12 +5,12 @@ from torch import Tensor
 
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
-THREADS = 128
 BUDGET_CASE = {"size": 1024, "rounds": 3}
 
 
-def arguments(size: int, rounds: int) -> dict[str, Any]:
-    return {"x": torch.rand(size), "out": Output((size,)), "rounds": rounds}
+def arguments(size: int, rounds: int, threads: int = 128) -> dict[str, Any]:
+    x = 1.1 * torch.rand(size)
+    return {"x": x, "out": Output((size,)), "rounds": rounds, "threads": threads}
 
 
 def reference(x: Tensor, rounds: int) -> dict[str, Tensor]:
@@ -20,8 +20,8 @@ def reference(x: Tensor, rounds: int) -> dict[str, Tensor]:
     return {"out": out}
 
 
-def launch(kernel: Any, x: Tensor, out: Tensor, rounds: int) -> None:
-    kernel[(x.numel() + THREADS - 1) // THREADS, THREADS](x, out, rounds)
+def launch(kernel: Any, x: Tensor, out: Tensor, rounds: int, threads: int) -> None:
+    kernel[(x.numel() + threads - 1) // threads, threads](x, out, rounds)
 
 
 spec = KernelSpec(
@@ -30,7 +30,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"size": 45, "rounds": 1}, {"size": 300, "rounds": 2}],
+    small=[
+        {"size": 45, "rounds": 1},
+        {"size": 300, "rounds": 2, "threads": 256},
+        {"size": 1153, "rounds": 0, "threads": 64},
+    ],
     large=[{"size": 2**24 + 5, "rounds": 3}],
     # Each squaring doubles the relative error.
     tolerance=lambda rounds: Tolerance(condition=2**rounds),

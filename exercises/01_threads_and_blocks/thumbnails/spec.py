@@ -8,8 +8,8 @@ from warpwise.course.spec import Budget, KernelSpec, Output
 BUDGET_CASE = {"batch": 500, "height": 3, "width": 5}
 
 
-def arguments(batch: int, height: int, width: int) -> dict[str, Any]:
-    images = torch.randn(batch, 2 * height, 2 * width)
+def arguments(batch: int, height: int, width: int, scale: float = 1) -> dict[str, Any]:
+    images = scale * torch.randn(batch, 2 * height, 2 * width)
     return {"images": images, "small": Output((batch, height, width))}
 
 
@@ -23,7 +23,9 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"batch": 3, "height": 4, "width": 7},
-        {"batch": 1, "height": 37, "width": 45},
+        # More pixels in a row, and then in a column, than a block has threads.
+        {"batch": 1, "height": 3, "width": 1030},
+        {"batch": 2, "height": 1030, "width": 2, "scale": 1e35},
         # More images than a grid may have blocks along y or z.
         {"batch": 70_000, "height": 1, "width": 1},
     ],

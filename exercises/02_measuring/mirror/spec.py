@@ -3,6 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from warpwise.course.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 BUDGET_CASE = {"height": 64, "width": 128}
@@ -10,7 +11,7 @@ WHY = "A warp that works along a row uses all 8 values of each sector: 1,024 are
 
 
 def arguments(height: int, width: int) -> dict[str, Any]:
-    return {"x": torch.rand(height, width), "out": Output((height, width))}
+    return {"x": torch.randn(height, width), "out": Output((height, width))}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:
@@ -21,7 +22,16 @@ spec = KernelSpec(
     title="Mirror an image without wasting sectors",
     arguments=arguments,
     reference=reference,
-    small=[{"height": 19, "width": 45}, {"height": 70, "width": 9}, {"height": 1, "width": 1}],
+    small=[
+        {"height": 19, "width": 45},
+        {"height": 1, "width": 1},
+        # More pixels in a row, and then in a column, than a block has threads.
+        {"height": 2, "width": 1030},
+        {"height": 1030, "width": 3},
+    ],
+    follow_up=beyond_a_fixed_grid(
+        lambda side: [{"height": 1, "width": side}, {"height": side, "width": 1}]
+    ),
     large=[{"height": 4096, "width": 4096}],
     budgets=[
         Budget("load_sectors", 1300, BUDGET_CASE, WHY),

@@ -3,13 +3,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from warpwise.course.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 BUDGET_CASE = {"height": 64, "width": 128}
 
 
-def arguments(height: int, width: int) -> dict[str, Any]:
-    return {"x": torch.rand(height + 4, width), "out": Output((height, width))}
+def arguments(height: int, width: int, low: float = 0) -> dict[str, Any]:
+    return {"x": torch.empty(height + 4, width).uniform_(low, 1), "out": Output((height, width))}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:
@@ -21,7 +22,17 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     tolerance=lambda: Tolerance(terms=64),  # a running sum rounds at every step of its strip
-    small=[{"height": 1, "width": 1}, {"height": 16, "width": 45}, {"height": 75, "width": 9}],
+    small=[
+        {"height": 1, "width": 1},
+        {"height": 16, "width": 45},
+        # More pixels in a row, and then in a column, than a block has threads.
+        {"height": 3, "width": 1030, "low": -1},
+        {"height": 1031, "width": 3},
+    ],
+    # A thread takes a strip of rows, so a grid reaches further down than across.
+    follow_up=beyond_a_fixed_grid(
+        lambda side: [{"height": 1, "width": side}, {"height": 16 * side, "width": 1}]
+    ),
     large=[{"height": 4096, "width": 4096}],
     budgets=[
         Budget(

@@ -7,7 +7,7 @@ from warpwise.course.spec import KernelSpec, Output
 
 
 def arguments(image: tuple[int, int], out: tuple[int, int], top: int, left: int) -> dict[str, Any]:
-    tensors = {"image": torch.rand(image), "out": Output(out)}
+    tensors = {"image": torch.randn(image), "out": Output(out)}
     window = {"top": top, "left": left, "out_height": out[0], "out_width": out[1]}
     return {**tensors, "width": image[1], **window}
 

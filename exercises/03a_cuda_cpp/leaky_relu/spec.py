@@ -7,8 +7,8 @@ from torch import Tensor
 from warpwise.course.spec import KernelSpec, Output
 
 
-def arguments(n: int, slope: float) -> dict[str, Any]:
-    return {"x": torch.randn(n), "y": Output((n,)), "slope": slope, "n": n}
+def arguments(n: int, slope: float, scale: float = 1) -> dict[str, Any]:
+    return {"x": scale * torch.randn(n), "y": Output((n,)), "slope": slope, "n": n}
 
 
 def reference(x: Tensor, slope: float) -> dict[str, Tensor]:
@@ -25,7 +25,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"n": 37, "slope": 0.1}, {"n": 256, "slope": 0.25}, {"n": 1001, "slope": 2.0}],
+    small=[
+        {"n": 37, "slope": 0.1},
+        {"n": 256, "slope": -0.25, "scale": 1e-20},
+        {"n": 2001, "slope": 2.0, "scale": 1e30},
+    ],
     large=[{"n": 2**24, "slope": 0.1}],
     hints=[
         "Start as `brighten` does: an int for the index, then a guard against n.",

@@ -8,7 +8,7 @@ from warpwise.course.spec import KernelSpec, Output
 
 def arguments(height: int, width: int) -> dict[str, Any]:
     shape = height, width
-    return {"x": torch.rand(shape), "out": Output(shape), "height": height, "width": width}
+    return {"x": torch.randn(shape), "out": Output(shape), "height": height, "width": width}
 
 
 def reference(x: Tensor, width: int) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 def arguments(x: tuple[int, int], out: tuple[int, int]) -> dict[str, Any]:
     sizes = {"height": x[0], "width": x[1], "out_height": out[0], "out_width": out[1]}
-    return {"x": torch.rand(x), "out": Output(out), **sizes}
+    return {"x": torch.randn(x), "out": Output(out), **sizes}
 
 
 def reference(x: Tensor, out_height: int, out_width: int) -> dict[str, Tensor]:
@@ -32,6 +32,7 @@ spec = KernelSpec(
         {"x": (2, 2), "out": (3, 5)},
         {"x": (7, 11), "out": (19, 45)},
         {"x": (41, 23), "out": (10, 7)},
+        {"x": (3, 70), "out": (37, 2)},
     ],
     large=[{"x": (500, 700), "out": (4000, 4099)}],
     # A float32 position is coarser the further it lies from the corner.

@@ -6,8 +6,7 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 
-def arguments(n: int) -> dict[str, Any]:
-    a, b = (torch.rand(2) + 0.5).tolist()
+def arguments(n: int, a: float = 1.3, b: float = 4.7) -> dict[str, Any]:
     return {"x": torch.randn(n), "y": Output((n,)), "a": a, "b": b, "n": n}
 
 
@@ -25,7 +24,13 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"n": 4}, {"n": 3}, {"n": 41}, {"n": 1024}, {"n": 2054}],
+    small=[
+        {"n": 4},
+        {"n": 3},
+        {"n": 41, "a": -0.7},
+        {"n": 1024, "b": -0.3},
+        {"n": 5126, "a": 300.0, "b": -90.0},
+    ],
     large=[{"n": 2**24 + 3}, {"n": 2**25}],
     budgets=[
         Budget(

@@ -1,14 +1,16 @@
+import math
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from warpwise.course.inputs import evenly_spaced, every_magnitude
 from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 
-def arguments(n: int, low: float, high: float) -> dict[str, Any]:
-    return {"x": torch.empty(n).uniform_(low, high), "y": Output((n,)), "n": n}
+def arguments(n: int, limit: float) -> dict[str, Any]:
+    x = evenly_spaced(n, limit) if limit < math.inf else every_magnitude(n)
+    return {"x": x, "y": Output((n,)), "n": n}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:
@@ -26,12 +28,13 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"n": 37, "low": -4.0, "high": 4.0},
-        {"n": 300, "low": -30.0, "high": 30.0},
-        {"n": 300, "low": -100.0, "high": 100.0},
-        {"n": 300, "low": -1e30, "high": 1e30},
+        {"n": 37, "limit": 4},
+        {"n": 321, "limit": 10},
+        # Every multiple of 1/64. A formula may fail only just below its threshold.
+        {"n": 12_801, "limit": 100},
+        {"n": 300, "limit": math.inf},
     ],
-    large=[{"n": 2**24, "low": -100.0, "high": 100.0}],
+    large=[{"n": 2**24, "limit": 100}],
     tolerance=lambda: Tolerance(condition=2.0),
     hints=[
         "Follow v = 50 through the kernel by hand. The largest float is about exp(88.7).",

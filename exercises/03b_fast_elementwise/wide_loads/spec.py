@@ -7,8 +7,8 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 
-def arguments(n: int) -> dict[str, Any]:
-    x, w, b = (torch.randn(n).half() for _ in range(3))
+def arguments(n: int, scale: float = 1) -> dict[str, Any]:
+    x, w, b = (scale * torch.randn(n)).half(), torch.randn(n).half(), torch.randn(n).half()
     return {"x": x, "w": w, "b": b, "y": Output((n,), dtype=torch.float16), "n": n}
 
 
@@ -26,7 +26,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"n": 8}, {"n": 5}, {"n": 43}, {"n": 2048}, {"n": 4103}],
+    small=[{"n": 8}, {"n": 5}, {"n": 41}, {"n": 2048, "scale": 30}, {"n": 4103}],
     large=[{"n": 2**24 + 3}, {"n": 2**25}],
     budgets=[
         Budget(

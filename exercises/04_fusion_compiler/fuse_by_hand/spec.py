@@ -26,7 +26,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"n": 37}, {"n": 256}, {"n": 1001}, {"n": 1001, "scale": 20.0}],
+    small=[{"n": 37}, {"n": 256}, {"n": 2001}, {"n": 1001, "scale": 20.0}],
     large=[{"n": 2**24}],
     budgets=[
         Budget(

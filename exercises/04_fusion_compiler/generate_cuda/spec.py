@@ -20,6 +20,7 @@ SHAPES = ((3, 10, 11), (10, 11), (11,))
 FUNCTIONS = [
     lambda x, w, b: x + x,
     lambda x, w, b: (x - 0.123456789) * 1e-7 * 5e6,
+    lambda x, w, b: (x - -2.5) / -4 + b,
     lambda x, w, b: F.gelu(x * w + b, approximate="tanh"),
     lambda x, w, b: (torch.exp(x), torch.tanh(x), F.relu(x), 2 / x, x, x),
 ]

@@ -6,9 +6,9 @@ from torch import Tensor
 from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 
-def arguments(planes: int, size: int) -> dict[str, Any]:
-    x = torch.randn(planes, size) * (1 + torch.rand(planes, 1)) + torch.rand(planes, 1)
-    return {"x": x, "y": Output((planes, size)), "size": size, "eps": 0.01}
+def arguments(planes: int, size: int, mean: float = 0, eps: float = 0.01) -> dict[str, Any]:
+    x = mean + torch.randn(planes, size) * (1 + torch.rand(planes, 1)) + torch.rand(planes, 1)
+    return {"x": x, "y": Output((planes, size)), "size": size, "eps": eps}
 
 
 def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
@@ -30,7 +30,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"planes": 2, "size": 7}, {"planes": 2, "size": 256}, {"planes": 3, "size": 1001}],
+    small=[
+        {"planes": 9, "size": 7},
+        {"planes": 2, "size": 256, "eps": 0.5},
+        {"planes": 3, "size": 1301, "mean": -5},
+    ],
     large=[{"planes": 2048, "size": 16_384}],
     tolerance=tolerance,
     hints=[

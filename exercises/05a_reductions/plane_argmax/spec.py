@@ -8,12 +8,15 @@ from warpwise.course.spec import Budget, KernelSpec, Output
 
 def arguments(planes: int, size: int, values: str = "distinct") -> dict[str, Any]:
     x = torch.randn(planes, size)
-    if values == "negative":
-        x -= 10
+    if values == "distinct":
+        x[0, -1], x[1, 0] = 10, 10  # a winner at either end
+    elif values == "negative":
+        x = (x - 10) * 1e35
     elif values == "tied":
         x = x.round().clamp(max=2)
-    elif values == "all -inf":
+    elif values == "-inf":
         x.fill_(-torch.inf)
+        x[1, size // 2] = torch.finfo(x.dtype).min
     return {"x": x, "best": Output((planes,), torch.int32), "size": size}
 
 
@@ -33,10 +36,11 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"planes": 4, "size": 5},
-        {"planes": 2, "size": 40, "values": "all -inf"},
+        {"planes": 3, "size": 1},
+        {"planes": 2, "size": 40, "values": "-inf"},
         {"planes": 4, "size": 100, "values": "negative"},
         {"planes": 16, "size": 601, "values": "tied"},
-        {"planes": 24, "size": 1001},
+        {"planes": 24, "size": 1025},
     ],
     large=[{"planes": 2048, "size": 16_384}],
     budgets=[

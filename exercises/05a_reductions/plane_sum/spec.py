@@ -6,8 +6,8 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
-def arguments(planes: int, size: int) -> dict[str, Any]:
-    return {"x": torch.randn(planes, size) + 0.5, "sums": Output((planes,)), "size": size}
+def arguments(planes: int, size: int, mean: float = 0.5) -> dict[str, Any]:
+    return {"x": torch.randn(planes, size) + mean, "sums": Output((planes,)), "size": size}
 
 
 def reference(x: Tensor) -> dict[str, Tensor]:
@@ -25,10 +25,11 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"planes": 2, "size": 5},
-        {"planes": 3, "size": 255},
+        {"planes": 7, "size": 5},
+        {"planes": 2, "size": 1},
+        {"planes": 3, "size": 255, "mean": -3},
         {"planes": 2, "size": 256},
-        {"planes": 3, "size": 1001},
+        {"planes": 3, "size": 1025},
     ],
     large=[{"planes": 70_000, "size": 49}, {"planes": 2048, "size": 16_384}],
     tolerance=lambda size: Tolerance(terms=size),

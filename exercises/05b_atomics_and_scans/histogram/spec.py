@@ -6,11 +6,13 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 
-def arguments(size: int) -> dict[str, Any]:
+def arguments(size: int, blocks: int, threads: int) -> dict[str, Any]:
     """Half of the pixels take any value, and half share a few, as those of a clear sky do."""
     anything, sky = torch.randint(256, (size,)), torch.randint(250, 256, (size,))
     pixels = torch.where(torch.rand(size) < 0.5, anything, sky).to(torch.uint8)
-    return {"pixels": pixels, "counts": Output((256,), torch.int32, start=0), "size": size}
+    pixels[:256] = torch.randperm(256)[:size]  # no bin is left empty
+    counts = Output((256,), torch.int32, start=0)
+    return {"pixels": pixels, "counts": counts, "size": size, "blocks": blocks, "threads": threads}
 
 
 def reference(pixels: Tensor) -> dict[str, Tensor]:
@@ -18,11 +20,13 @@ def reference(pixels: Tensor) -> dict[str, Tensor]:
     return {"counts": torch.histc(pixels.float(), bins=256, min=0, max=256).int()}
 
 
-def launch(kernel: Any, pixels: Tensor, counts: Tensor, size: int) -> None:
-    blocks = 3 if size < 100_000 else 1024
-    threads = 256 if size < 1000 else 64 if size < 3000 else 512
+def launch(
+    kernel: Any, pixels: Tensor, counts: Tensor, size: int, blocks: int, threads: int
+) -> None:
     kernel[blocks, threads](pixels, counts, size)
 
+
+BUDGET_CASE = {"size": 8192, "blocks": 3, "threads": 512}
 
 spec = KernelSpec(
     title="A histogram with private counts",
@@ -30,19 +34,24 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"size": 20}, {"size": 901}, {"size": 2500}, {"size": 5003}],
-    large=[{"size": 2**25}],
+    small=[
+        {"size": 20, "blocks": 3, "threads": 256},
+        {"size": 901, "blocks": 2, "threads": 160},
+        {"size": 2500, "blocks": 7, "threads": 64},
+        {"size": 5003, "blocks": 1, "threads": 512},
+    ],
+    large=[{"size": 2**25, "blocks": 1024, "threads": 512}],
     budgets=[
         Budget(
             "global_atomics",
             3 * 256,
-            {"size": 8192},
+            BUDGET_CASE,
             "each of the 3 blocks counts in shared memory, and then adds each bin once",
         ),
         Budget(
             "load_sectors",
             300,
-            {"size": 8192},
+            BUDGET_CASE,
             "in a grid-stride loop, each warp reads the 32 pixels of one whole sector",
         ),
     ],

@@ -6,8 +6,8 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output
 
 
-def arguments(rows: int, size: int) -> dict[str, Any]:
-    x = torch.randint(-50, 100, (rows, size), dtype=torch.int32)
+def arguments(rows: int, size: int, limit: int = 100) -> dict[str, Any]:
+    x = torch.randint(-limit // 2, limit, (rows, size), dtype=torch.int32)
     return {"x": x, "y": Output((rows, size), torch.int32), "size": size}
 
 
@@ -25,7 +25,12 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"rows": 2, "size": 5}, {"rows": 3, "size": 131}, {"rows": 2, "size": 256}],
+    small=[
+        {"rows": 2, "size": 5},
+        {"rows": 3, "size": 1},
+        {"rows": 3, "size": 131},
+        {"rows": 2, "size": 256, "limit": 2**22},  # totals that a float would round
+    ],
     large=[{"rows": 70_000, "size": 256}],
     budgets=[
         Budget(

@@ -6,9 +6,9 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
-def arguments(planes: int, size: int, mean: float = 1.0) -> dict[str, Any]:
+def arguments(planes: int, size: int, mean: float = 1.0, eps: float = 0.01) -> dict[str, Any]:
     x = mean + torch.randn(planes, size) * (1 + torch.rand(planes, 1))
-    return {"x": x, "y": Output((planes, size)), "size": size, "eps": 0.01}
+    return {"x": x, "y": Output((planes, size)), "size": size, "eps": eps}
 
 
 def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
@@ -33,9 +33,9 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"planes": 2, "size": 12},
+        {"planes": 5, "size": 4},
         {"planes": 2, "size": 1024, "mean": 3000.0},
-        {"planes": 3, "size": 1500},
+        {"planes": 3, "size": 1500, "mean": -5.0, "eps": 0.5},
         {"planes": 2, "size": 8188},
         FULL_PLANES,
     ],

@@ -3,13 +3,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from warpwise.course.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
-def arguments(planes: int, size: int, mean: float = 0.0) -> dict[str, Any]:
+def arguments(planes: int, size: int, mean: float = 0.0, eps: float = 0.01) -> dict[str, Any]:
     """Noise on a slope, so that no chunk has the moments of its whole plane."""
     x = mean + torch.randn(planes, size) + torch.linspace(-1, 2, size) + torch.rand(planes, 1)
-    return {"x": x, "y": Output((planes, size)), "eps": 0.01}
+    return {"x": x, "y": Output((planes, size)), "eps": eps}
 
 
 def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
@@ -30,11 +31,13 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"planes": 2, "size": 7},
+        {"planes": 9, "size": 7},
         {"planes": 1, "size": 1500, "mean": 3000.0},
-        {"planes": 2, "size": 9001},
+        {"planes": 2, "size": 8193, "mean": -5.0, "eps": 0.5},
         {"planes": 1, "size": 33_001},
     ],
+    # A thread may take a few dozen values.
+    follow_up=beyond_a_fixed_grid(lambda size: [{"planes": 1, "size": min(32 * size, 2**20)}]),
     large=[{"planes": 2, "size": 5_000_011}, {"planes": 3, "size": 2048 * 2048}],
     tolerance=tolerance,
     budgets=[

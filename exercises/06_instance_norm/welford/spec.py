@@ -6,13 +6,15 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
-def arguments(planes: int, size: int, mean: float = 0.0, step: float = 0.0) -> dict[str, Any]:
+def arguments(
+    planes: int, size: int, mean: float = 0.0, step: float = 0.0, eps: float = 1e-5
+) -> dict[str, Any]:
     """Noise on a slope, so that groups differ in their means; or, given a step, a bare ramp."""
     if step:
         x = mean + step * torch.arange(size).expand(planes, size)
     else:
         x = mean + torch.randn(planes, size) + torch.linspace(-1, 2, size) + torch.rand(planes, 1)
-    return {"x": x, "y": Output((planes, size)), "size": size, "eps": 1e-5}
+    return {"x": x, "y": Output((planes, size)), "size": size, "eps": eps}
 
 
 def reference(x: Tensor, eps: float) -> dict[str, Tensor]:
@@ -35,10 +37,10 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"planes": 2, "size": 5},
+        {"planes": 7, "size": 5},
         {"planes": 1, "size": 16, "mean": 1000.0, "step": 0.001},
         {"planes": 2, "size": 256},
-        {"planes": 3, "size": 1001},
+        {"planes": 3, "size": 1001, "mean": -5.0, "eps": 0.5},
         {"planes": 2, "size": 1500, "mean": 3000.0},
     ],
     large=[{"planes": 64, "size": 65_537, "mean": 100.0}, {"planes": 2048, "size": 16_384}],

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import torch
@@ -6,26 +7,35 @@ from torch import Tensor
 from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 
-def arguments(m: int, n: int, k: int) -> dict[str, Any]:
+def arguments(m: int, n: int, k: int, tile: tuple[int, int] = (3, 2)) -> dict[str, Any]:
     a, b = torch.randn(m, k), torch.randn(k, n)
-    return {"a": a, "b": b, "c": Output((m, n)), "m": m, "n": n, "k": k}
+    return {"a": a, "b": b, "c": Output((m, n)), "m": m, "n": n, "k": k, "tile": tile}
 
 
 def reference(a: Tensor, b: Tensor) -> dict[str, Tensor]:
     return {"c": a @ b}
 
 
-def launch(kernel: Any, a: Tensor, b: Tensor, c: Tensor, m: int, n: int, k: int) -> None:
-    kernel[((n + 31) // 32, (m + 47) // 48), (16, 16)](a, b, c, m, n, k)
+def launch(
+    kernel: Any, a: Tensor, b: Tensor, c: Tensor, m: int, n: int, k: int, tile: tuple[int, int]
+) -> None:
+    rows, cols = tile
+    grid = math.ceil(n / (16 * cols)), math.ceil(m / (16 * rows))
+    kernel[grid, (16, 16)](a, b, c, m, n, k)
 
 
 spec = KernelSpec(
     title="Give each thread a tile of registers",
     kernel="register_tile<3, 2>",
+    instance=lambda tile: f"register_tile<{tile[0]}, {tile[1]}>",
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"m": 2, "n": 3, "k": 4}, {"m": 51, "n": 69, "k": 19}],
+    small=[
+        {"m": 2, "n": 3, "k": 4},
+        {"m": 51, "n": 69, "k": 19},
+        {"m": 133, "n": 129, "k": 17, "tile": (2, 4)},
+    ],
     large=[{"m": 1001, "n": 515, "k": 777}, {"m": 2048, "n": 2048, "k": 2048}],
     tolerance=lambda k: Tolerance(terms=k),
     flops=lambda m, n, k: 2 * m * n * k,

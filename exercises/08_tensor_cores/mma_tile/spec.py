@@ -25,7 +25,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"m": 16, "n": 8, "k": 8}, {"m": 16, "n": 8, "k": 24}, {"m": 32, "n": 24, "k": 40}],
+    small=[{"m": 16, "n": 8, "k": 8}, {"m": 16, "n": 32, "k": 24}, {"m": 32, "n": 24, "k": 40}],
     large=[{"m": 2048, "n": 1984, "k": 1088}],
     # A tensor core truncates its running sum where ordinary arithmetic rounds it.
     tolerance=lambda k: Tolerance(terms=k, condition=4),

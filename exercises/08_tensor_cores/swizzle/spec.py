@@ -25,7 +25,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"m": 64, "n": 64, "k": 64}, {"m": 128, "n": 192, "k": 128}],
+    small=[
+        {"m": 64, "n": 64, "k": 64},
+        {"m": 192, "n": 64, "k": 128},
+        {"m": 128, "n": 192, "k": 64},
+    ],
     large=[{"m": 2048, "n": 1984, "k": 1088}],
     # A tensor core truncates its running sum where ordinary arithmetic rounds it.
     tolerance=lambda k: Tolerance(terms=k, condition=4),

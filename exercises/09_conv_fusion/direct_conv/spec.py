@@ -37,7 +37,7 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"channels": 1, "filters": 1, "height": 3, "width": 4},
-        {"channels": 3, "filters": 2, "height": 5, "width": 7},
+        {"channels": 3, "filters": 2, "height": 33, "width": 5},
         {"channels": 2, "filters": 3, "height": 19, "width": 35},
     ],
     large=[{"channels": 64, "filters": 64, "height": 128, "width": 128}],

@@ -39,7 +39,7 @@ spec = KernelSpec(
     small=[
         {"channels": 1, "filters": 1, "height": 3, "width": 4, "stride": 1},
         {"channels": 2, "filters": 3, "height": 6, "width": 9, "stride": 2},
-        {"channels": 1, "filters": 3, "height": 9, "width": 15, "stride": 1},
+        {"channels": 1, "filters": 3, "height": 37, "width": 14, "stride": 3},
         {"channels": 3, "filters": 67, "height": 7, "width": 11, "stride": 1},
     ],
     large=[{"channels": 64, "filters": 64, "height": 128, "width": 128, "stride": 1}],

@@ -9,12 +9,14 @@ from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 _BUDGET_CASE = {"channels": 4, "filters": 2, "height": 32, "width": 32}
 
 
-def arguments(channels: int, filters: int, height: int, width: int) -> dict[str, Any]:
+def arguments(
+    channels: int, filters: int, height: int, width: int, scale: float = 1
+) -> dict[str, Any]:
     tiles = (height * width + 255) // 256
     # Brighter towards the bottom, so that the tiles' means differ.
     ramp = torch.linspace(0, 2, height)[:, None]
     return {
-        "x": torch.randn(channels, height, width) + ramp,
+        "x": scale * (torch.randn(channels, height, width) + ramp),
         "weight": torch.randn(filters, channels, 3, 3),
         "y": Output((filters, height, width)),
         "means": Output((filters, tiles)),
@@ -42,7 +44,7 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"channels": 1, "filters": 1, "height": 3, "width": 4},
-        {"channels": 1, "filters": 1, "height": 16, "width": 32},
+        {"channels": 1, "filters": 1, "height": 32, "width": 16, "scale": 0.001},  # eps matters
         {"channels": 2, "filters": 3, "height": 19, "width": 31},
     ],
     # 32 blocks: few enough to be resident on the smallest GPU.

@@ -7,10 +7,13 @@ from torch import Tensor
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
-def arguments(rows: int, columns: int, spread: float = 2) -> dict[str, Any]:
-    x = spread * torch.randn(rows, columns)
+def arguments(rows: int, columns: int, spread: float = 2, offset: float = 0) -> dict[str, Any]:
+    x = spread * torch.randn(rows, columns) + offset
     x[:, 2::5] = -math.inf
+    x[0, -1] = offset + 5 * spread  # the top is the last score of one row,
+    x[1:, 0] = -math.inf  # and the others start hidden
     target = x.nan_to_num(neginf=math.inf).argmin(-1).int()  # the least likely that is not hidden
+    target[2::3] = 1
     return {"x": x, "target": target, "loss": Output((rows,)), "columns": columns}
 
 
@@ -29,9 +32,12 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"rows": 2, "columns": 4},
-        {"rows": 3, "columns": 601},
+        {"rows": 5, "columns": 4},
+        {"rows": 3, "columns": 1025},
         {"rows": 2, "columns": 300, "spread": 100},
+        # A wide spread keeps these losses large beside the rounding of their scores.
+        {"rows": 2, "columns": 40, "spread": 2000, "offset": -30_000},
+        {"rows": 2, "columns": 40, "spread": 1e34, "offset": -1e35},
     ],
     large=[{"rows": 1024, "columns": 50257}],
     tolerance=lambda columns: Tolerance(terms=columns),

@@ -11,6 +11,7 @@ def arguments(rows: int, columns: int, offset: float = 0) -> dict[str, Any]:
     x = 2 * torch.randn(rows, columns) + offset
     x[torch.rand(rows, columns) < 0.3] = -math.inf
     x[0, 0], x[0, -1] = -math.inf, offset  # a row that starts hidden, but is not empty
+    x[3::4, :-1], x[3::4, -1] = -math.inf, offset  # only the last score is visible
     x[2::3] = -math.inf
     return {"x": x, "y": Output(x.shape), "columns": columns}
 
@@ -32,7 +33,9 @@ spec = KernelSpec(
     small=[
         {"rows": 1, "columns": 2},
         {"rows": 3, "columns": 2},
-        {"rows": 4, "columns": 75, "offset": -1000},
+        {"rows": 4, "columns": 75, "offset": -20_000},
+        {"rows": 4, "columns": 5, "offset": -1e35},
+        {"rows": 2, "columns": 1025, "offset": 1000},
     ],
     large=[{"rows": 8192, "columns": 4099}],
     tolerance=lambda columns: Tolerance(terms=columns, condition=8),

@@ -30,7 +30,8 @@ spec = KernelSpec(
     small=[
         {"rows": 1, "columns": 32},
         {"rows": 2, "columns": 33, "offset": 1000},
-        {"rows": 3, "columns": 101, "offset": -1000},
+        {"rows": 3, "columns": 101, "offset": -20_000},
+        {"rows": 35, "columns": 33, "offset": -1e35},
     ],
     large=[{"rows": 8192, "columns": 4099}],
     tolerance=lambda columns: Tolerance(terms=columns, condition=8),

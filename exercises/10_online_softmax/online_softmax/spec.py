@@ -36,6 +36,7 @@ def cases() -> Iterator[Pairs]:
     yield [(1.0, 10.0), (2.0, 20.0)]
     yield [(1000.0, 10.0), (1001.0, 20.0)]
     yield [(-1001.0, 10.0), (-1000.0, 20.0)]
+    yield [(-10_000.0, 10.0), (-9999.5, 20.0)]
     yield [(-10_000.0, 10.0), (10_000.0, 20.0), (-10_000.0, 30.0)]
     for count in (3, 5, 200):
         yield [(round(random.gauss(0, 3), 1), round(random.gauss(0, 5), 1)) for _ in range(count)]

@@ -30,8 +30,9 @@ spec = KernelSpec(
     small=[
         {"rows": 1, "columns": 3},
         {"rows": 2, "columns": 3, "offset": 1000},
-        {"rows": 2, "columns": 3, "offset": -1000},
-        {"rows": 3, "columns": 77, "offset": 100},
+        {"rows": 2, "columns": 3, "offset": -20_000},
+        {"rows": 5, "columns": 3, "offset": -1e35},
+        {"rows": 3, "columns": 1025, "offset": 100},
     ],
     large=[{"rows": 8192, "columns": 4099}],
     tolerance=lambda columns: Tolerance(terms=columns, condition=8),

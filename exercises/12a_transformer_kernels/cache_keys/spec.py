@@ -9,13 +9,13 @@ DIM, LANES = 64, 8
 
 
 def arguments(
-    tokens: int, heads: int, start: int, capacity: int, spread: float = 1
+    tokens: int, heads: int, start: int, capacity: int, spread: float = 1, eps: float = 1e-6
 ) -> dict[str, Any]:
     angles = 7 * torch.rand(capacity, DIM // 2)
     old = torch.randn(heads, capacity, DIM).half()
     return {
         "keys": (spread * torch.randn(tokens, heads, DIM)).half(),
-        "weight": (0.5 + torch.rand(heads, DIM)).half(),
+        "weight": ((0.5 + torch.rand(heads, DIM)) * torch.randn(heads, DIM).sign()).half(),
         "cos": angles.cos(),
         "sin": angles.sin(),
         "cache": Output(old.shape, torch.float16, start=old),
@@ -23,7 +23,7 @@ def arguments(
         "heads": heads,
         "start": start,
         "capacity": capacity,
-        "eps": 1e-6,
+        "eps": eps,
     }
 
 
@@ -52,7 +52,7 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"tokens": 1, "heads": 1, "start": 0, "capacity": 1},
-        {"tokens": 1, "heads": 2, "start": 2, "capacity": 4},
+        {"tokens": 1, "heads": 2, "start": 2, "capacity": 4, "eps": 0.5},
         {"tokens": 2, "heads": 2, "start": 0, "capacity": 3, "spread": 300},
         {"tokens": 2, "heads": 2, "start": 1, "capacity": 3, "spread": 0.001},
         {"tokens": 15, "heads": 5, "start": 4, "capacity": 19},

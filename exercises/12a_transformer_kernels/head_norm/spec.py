@@ -8,7 +8,7 @@ from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 DIM, LANES = 64, 8
 
 
-def arguments(tokens: int, heads: int, spread: float = 1) -> dict[str, Any]:
+def arguments(tokens: int, heads: int, spread: float = 1, eps: float = 1e-6) -> dict[str, Any]:
     rows = tokens * heads
     return {
         "x": (spread * torch.randn(rows, DIM)).half(),
@@ -16,7 +16,7 @@ def arguments(tokens: int, heads: int, spread: float = 1) -> dict[str, Any]:
         "y": Output((rows, DIM), torch.float16),
         "rows": rows,
         "heads": heads,
-        "eps": 1e-6,
+        "eps": eps,
     }
 
 
@@ -41,7 +41,7 @@ spec = KernelSpec(
     reference=reference,
     small=[
         {"tokens": 1, "heads": 1},
-        {"tokens": 2, "heads": 3},
+        {"tokens": 2, "heads": 3, "eps": 0.5},
         {"tokens": 2, "heads": 2, "spread": 300},
         {"tokens": 2, "heads": 2, "spread": 0.001},
         {"tokens": 15, "heads": 5},

@@ -40,6 +40,7 @@ spec = KernelSpec(
         {"tokens": 1, "heads": 1, "dim": 8},
         {"tokens": 3, "heads": 1, "dim": 8},
         {"tokens": 3, "heads": 2, "dim": 8},
+        {"tokens": 2, "heads": 7, "dim": 2},
         {"tokens": 11, "heads": 5, "dim": 22},
     ],
     large=[{"tokens": 4096, "heads": 32, "dim": 128}],

@@ -47,7 +47,8 @@ def check_fake(answer: ModuleType, x: Tensor, real: Tensor) -> None:
 def check(answer: ModuleType) -> None:
     if not isinstance(answer.gate, torch.library.CustomOpDef):
         raise WrongAnswer("gate must be a function under @torch.library.custom_op.")
-    for x in (torch.randn(3, 10), torch.randn(2, 7, 82), torch.randn(6, 5).T, torch.randn(0, 4)):
+    shapes = (3, 10), (6,), (2, 13, 82), (0, 4)
+    for x in (*map(torch.randn, shapes), torch.randn(6, 5).T):
         check_fake(answer, x, check_kernel(answer, x))
 
 

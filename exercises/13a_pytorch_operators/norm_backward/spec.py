@@ -17,7 +17,7 @@ def arguments(batch: int, channels: int, size: int) -> dict[str, Any]:
         "grad": torch.randn(planes, size) + 0.5 * noise + 1,
         "mean": mean,
         "scale": (variance + 0.01).rsqrt(),
-        "weight": 0.5 + torch.rand(channels),
+        "weight": (0.5 + torch.rand(channels)) * (-1) ** torch.arange(channels),
         "x_grad": Output((planes, size)),
         "shares": Output((planes, 2)),
         "channels": channels,
@@ -48,7 +48,7 @@ spec = KernelSpec(
     small=[
         {"batch": 2, "channels": 3, "size": 5},
         {"batch": 1, "channels": 2, "size": 1},
-        {"batch": 1, "channels": 2, "size": 777},
+        {"batch": 3, "channels": 2, "size": 1025},
     ],
     large=[
         {"batch": 3, "channels": 5, "size": 65_537},

@@ -47,7 +47,7 @@ def check_gradient(answer: ModuleType, x: Tensor, limit: float) -> None:
 
 
 def check(answer: ModuleType) -> None:
-    x = torch.randn(9, 31)
+    x = torch.randn(37, 31)
     check_values(answer, x.T, 2.5)
     check_promises(answer, x, "contiguous")
     check_promises(answer, x.T, "transposed")

@@ -34,8 +34,13 @@ def check(answer: ModuleType) -> None:
     if not isinstance(answer.snake, Activation):
         raise WrongAnswer("snake must keep its @ww.activation decorator.")
     fused = fuse(answer.snake)
-    for alphas in ([1.0, 2.0, -0.5], [0.0, 0.001, -0.001]):
-        x = 4 * torch.rand(3, 20) - 2
+    for alphas in (
+        [1.0, 2.0, -0.5],
+        [0.0, 0.001, -0.001],
+        [1e-5, -9e-5, 0.009],
+        [40.0, -9.0, 0.09],
+    ):
+        x = (4 * torch.rand(3, 20) - 2) / max(alphas[0] / 2, 1)
         alpha = torch.tensor(alphas)[:, None].repeat(1, 20)
         value, by_x, by_alpha = exact(x, alpha)
         compare("CUDA half's value", fused(x, alpha), value, x, alpha)

@@ -71,7 +71,7 @@ def is_right(got: Any, x: Tensor) -> bool:
 
 
 def check_shapes(run: Callable[[Tensor], Tensor]) -> None:
-    for shape in ([1, 5], [4, 6]):
+    for shape in ([1, 5], [4, 6], [5, 4]):
         try:
             run(torch.randn(shape))
         except ValueError:

@@ -37,9 +37,11 @@ class Meter(TorchDispatchMode):
         return False  # skipping it imports it, which takes seconds
 
 
-def check_case(answer: ModuleType, tokens: int, words: int, budget_rows: int) -> None:
+def check_case(
+    answer: ModuleType, tokens: int, words: int, budget_rows: int, scale: float = 3
+) -> None:
     # Later tokens have higher losses, so a mean that weighs the chunks wrongly shows.
-    hidden = torch.randn(tokens, WIDTH) * torch.linspace(0.5, 3, tokens)[:, None]
+    hidden = torch.randn(tokens, WIDTH) * torch.linspace(0.5, scale, tokens)[:, None]
     weight, targets = torch.randn(words, WIDTH, requires_grad=True), torch.randint(words, [tokens])
     expected = F.cross_entropy(hidden.double() @ weight.double().T, targets).detach()
     budget = budget_rows * words * 4
@@ -60,8 +62,9 @@ def check_case(answer: ModuleType, tokens: int, words: int, budget_rows: int) ->
 
 
 def check(answer: ModuleType) -> None:
-    for tokens, words, budget_rows in ((1, 500, 16), (211, 1000, 50), (101, 3001, 16)):
-        check_case(answer, tokens, words, budget_rows)
+    check_case(answer, tokens=1, words=500, budget_rows=16)
+    check_case(answer, tokens=211, words=1000, budget_rows=50)
+    check_case(answer, tokens=101, words=3001, budget_rows=16, scale=30)  # beyond the range of exp
 
 
 spec = PythonSpec(

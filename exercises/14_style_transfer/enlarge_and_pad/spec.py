@@ -43,7 +43,7 @@ spec = KernelSpec(
         {"height": 2, "width": 3, "channels": 8, "scale": 1, "pad": 0},
         {"height": 3, "width": 4, "channels": 8, "scale": 1, "pad": 1},
         {"height": 2, "width": 3, "channels": 16, "scale": 2, "pad": 1},
-        {"height": 2, "width": 5, "channels": 24, "scale": 3, "pad": 5},
+        {"height": 5, "width": 2, "channels": 24, "scale": 3, "pad": 5},
         {"height": 5, "width": 47, "channels": 40, "scale": 1, "pad": 4},
     ],
     large=[{"height": 256, "width": 256, "channels": 64, "scale": 2, "pad": 1}],

@@ -32,10 +32,10 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"height": 1, "width": 1},
+        {"height": 2, "width": 1},
         {"height": 3, "width": 37},
         {"height": 2, "width": 128},
-        {"height": 2, "width": 259},
+        {"height": 2, "width": 257},
     ],
     large=[{"height": 512, "width": 512}],
     tolerance=lambda: Tolerance(terms=10),

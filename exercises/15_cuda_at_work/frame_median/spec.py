@@ -8,11 +8,15 @@ from warpwise.course.spec import Budget, KernelSpec, Output
 BUDGET_CASE = {"count": 15, "n": 256}
 
 
-def arguments(count: int, n: int) -> dict[str, Any]:
-    frames = torch.randn(count, n)
+def arguments(count: int, n: int, scale: float = 1) -> dict[str, Any]:
+    frames = torch.randn(count, n).clamp(-3, 3)
     frames[:, 1::3] = frames[:, 1::3].round()  # ties
-    frames[:, 2::7] *= 1e37  # beyond any finite number that an answer might pad with
-    return {"frames": frames, "median": Output((n,)), "count": count, "n": n}
+    frames[:, 0], frames[:, 1] = 3 + torch.rand(count), -3 - torch.rand(count)  # of one sign
+    # A sorting network that sorts every pattern of two values sorts anything.
+    patterns = torch.arange(min(2**count, n - 2))
+    if len(patterns) == 2**count:
+        frames[:, -len(patterns) :] = (patterns >> torch.arange(count)[:, None] & 1) - 0.5
+    return {"frames": scale * frames, "median": Output((n,)), "count": count, "n": n}
 
 
 def launch(kernel: Any, frames: Tensor, median: Tensor, count: int, n: int) -> None:
@@ -27,8 +31,8 @@ spec = KernelSpec(
     reference=lambda frames: {"median": frames.median(dim=0).values},
     small=[
         {"count": 1, "n": 2},
-        *({"count": count, "n": 61} for count in (3, 5, 7, 9, 11, 13)),
-        {"count": 15, "n": 555},
+        {"count": 3, "n": 61, "scale": 8e37},  # beyond the numbers that an answer might pad with
+        *({"count": count, "n": 2**count + 61} for count in (3, 5, 7, 9, 11, 13, 15)),
     ],
     large=[{"count": 15, "n": 2**21}],
     budgets=[

@@ -10,6 +10,7 @@ WHY = "Every number in the loop should be a float. One double is enough to widen
 
 def arguments(n: int, rounds: int) -> dict[str, Any]:
     x = 1.3 * torch.rand(n) ** 3  # mostly dark, with some above the cap
+    x[:3] = torch.tensor([0, 1.01, 1e30])
     return {"x": x, "y": Output((n,)), "rounds": rounds, "n": n}
 
 
@@ -31,7 +32,7 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     tolerance=lambda rounds: Tolerance(terms=rounds + 1),
-    small=[{"n": 5, "rounds": 1}, {"n": 100, "rounds": 0}, {"n": 777, "rounds": 12}],
+    small=[{"n": 5, "rounds": 1}, {"n": 100, "rounds": 0}, {"n": 2001, "rounds": 12}],
     large=[{"n": 2**25, "rounds": 12}],
     budgets=[Budget("float64_flops", 0, {"n": 256, "rounds": 12}, WHY)],
     hints=[

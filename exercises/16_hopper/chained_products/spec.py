@@ -24,7 +24,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=lambda q, k, v: {"out": (q @ k.T).relu() @ v},
-    small=[{"m": 64, "n": 64}, {"m": 5, "n": 19}, {"m": 130, "n": 333}],
+    small=[{"m": 64, "n": 64}, {"m": 5, "n": 19}, {"m": 129, "n": 65}, {"m": 130, "n": 333}],
     large=[{"m": 16896, "n": 1000}],
     # The weights are rounded to float16 between the two products.
     tolerance=lambda k: Tolerance(terms=len(k), condition=4, through=torch.float16),

@@ -22,7 +22,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=lambda a, b: {"c": a @ b.T},
-    small=[{"m": 64, "n": 128, "k": 64}, {"m": 192, "n": 256, "k": 320}],
+    small=[
+        {"m": 64, "n": 128, "k": 64},
+        {"m": 256, "n": 128, "k": 64},
+        {"m": 192, "n": 256, "k": 320},
+    ],
     large=[{"m": 2112, "n": 2048, "k": 1088}],
     # A tensor core truncates its running sum where ordinary arithmetic rounds it.
     tolerance=lambda k: Tolerance(terms=k, condition=4),

@@ -15,6 +15,7 @@ from warpwise.course import guards, loading
 from warpwise.course.catalog import Exercise
 from warpwise.course.failures import blaming_the_answer, faulted
 from warpwise.course.problem import Problem
+from warpwise.course.repetition import repeated_work
 from warpwise.course.spec import Case, KernelSpec, PythonSpec, call_by_name
 from warpwise.course.verdict import Rejected, Status, Verdict, describe
 from warpwise.jit.timer import queued_time
@@ -43,6 +44,31 @@ def _load(text: str, file_name: str) -> jit.Module | ModuleType:
         return loading.load(text, file_name)
 
 
+def runner(exercise: Exercise, spec: KernelSpec, text: str) -> Runner:
+    module, launch = _load(text, exercise.file_name), spec.launch
+    name = spec.kernel or "launch"
+    entry = _entry(module, name)
+    if launch is None:
+        return lambda arguments: entry(*arguments.values())
+    if not isinstance(entry, jit.Kernel | jit.NumbaKernel):
+        raise Rejected(Status.DOES_NOT_COMPILE, f"{name} must be a kernel, under @cuda.jit.")
+
+    def run(arguments: dict[str, Any]) -> None:
+        kernel = _entry(module, call_by_name(spec.instance, arguments)) if spec.instance else entry
+        call_by_name(launch, {"kernel": kernel} | arguments)
+
+    return run
+
+
+def _entry(module: jit.Module | ModuleType, name: str) -> Any:
+    try:
+        return module[name] if "<" in name else getattr(module, name)  # type: ignore[index]
+    except (AttributeError, jit.CompileError) as error:
+        summary = f"The answer must define {name}."
+        detail = str(error) if isinstance(module, jit.Module) else ""
+        raise Rejected(Status.DOES_NOT_COMPILE, summary, detail=detail) from None
+
+
 def _check_python(spec: PythonSpec, text: str, file_name: str) -> Verdict:
     with guards.counted_lines(file_name):
         module = _load(text, file_name)
@@ -65,7 +91,7 @@ class _KernelCheck:
         archs = needs.removesuffix("a"), jit.gpu_of("cpu").arch
         arch = max(archs, key=lambda each: emulator.MODELS[each].capability)
         with jit.as_gpu(arch):
-            answer = self._runner(text)
+            answer = runner(self.exercise, self.spec, text)
             if emulated:
                 self._emulate_small_cases(answer)
                 self._hold_to_budgets(answer)
@@ -76,22 +102,6 @@ class _KernelCheck:
             raise Rejected(Status.NEEDS_ANOTHER_GPU, summary)
         self.verdict.summary = self.verdict.summary.strip()
         return self.verdict
-
-    def _runner(self, text: str) -> Runner:
-        file_name, launch = self.exercise.file_name, self.spec.launch
-        module = _load(text, file_name)
-        name = self.spec.kernel or "launch"
-        try:
-            entry = module[name] if "<" in name else getattr(module, name)  # type: ignore[index]
-        except (AttributeError, jit.CompileError) as error:
-            summary = f"The answer must define {name}."
-            detail = str(error) if isinstance(module, jit.Module) else ""
-            raise Rejected(Status.DOES_NOT_COMPILE, summary, detail=detail) from None
-        if launch is None:
-            return lambda arguments: entry(*arguments.values())
-        if not isinstance(entry, jit.Kernel | jit.NumbaKernel):
-            raise Rejected(Status.DOES_NOT_COMPILE, f"{name} must be a kernel, under @cuda.jit.")
-        return lambda arguments: call_by_name(launch, {"kernel": entry} | arguments)
 
     @contextlib.contextmanager
     def _on(self, case: Case) -> Iterator[None]:
@@ -119,17 +129,38 @@ class _KernelCheck:
         if not trace.launches:
             raise Rejected(Status.WRONG_VALUES, "no kernel was launched.")
         problem.verify(trace.launches)
+        if any(map(_is_a_repeated_global_write, trace.warnings)):
+            self._reject_repeated_work(answer, case, trace)
         known = {(each.kind, each.lines) for each in self.verdict.warnings}
         self.verdict.warnings += [w for w in trace.warnings if (w.kind, w.lines) not in known]
         return trace
 
+    def _reject_repeated_work(self, answer: Runner, case: Case, trace: jit.Trace) -> None:
+        arguments = Problem(self.spec, case, "cpu").arguments
+        for launch in jit.trace(answer, arguments, faults=False, record=True).launches:
+            if repetition := repeated_work(launch.accesses):
+                summary = f"the values are right, but {repetition}"
+                raise Rejected(Status.OVER_BUDGET, summary, costs=trace)
+
     def _emulate_small_cases(self, answer: Runner) -> None:
+        launches = []
         for case in self.spec.small:
             with self._on(case):
-                self._emulate(answer, case, faults=True)
-        self.verdict.summary = (
-            f"Right on {_cases(len(self.spec.small), 'emulated')}, with no faults."
-        )
+                launches.append(self._emulate(answer, case, faults=True).launches)
+        follow_ups = self.spec.follow_up(launches) if self.spec.follow_up else []
+        count = len(launches) + sum(self._emulate_follow_up(answer, case) for case in follow_ups)
+        self.verdict.summary = f"Right on {_cases(count, 'emulated')}, with no faults."
+
+    def _emulate_follow_up(self, answer: Runner, case: Case) -> bool:
+        """Whether it ran to its end: a right answer can ask for more than the emulator takes."""
+        try:
+            with self._on(case):
+                self._emulate(answer, case, faults=False)
+        except Rejected as rejection:
+            if rejection.verdict.status is not Status.TIMED_OUT:
+                raise
+            return False
+        return True
 
     def _hold_to_budgets(self, answer: Runner) -> None:
         traces: dict[str, jit.Trace] = {}
@@ -173,20 +204,27 @@ class _KernelCheck:
             with torch.device("cuda"), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 call_by_name(self.spec.reference, arguments)
 
-        def positional(runner: Runner, *values: Any) -> None:
-            runner(dict(zip(names, values, strict=True)))
+        def positional(each: Runner, *values: Any) -> None:
+            each(dict(zip(names, values, strict=True)))
 
         runners = {"yours": answer}
         if self.exercise.solution.exists():
-            runners["the solution"] = self._runner(self.exercise.solution_text())
-        for who, runner in (runners | {"PyTorch": pytorch}).items():
-            run = functools.partial(positional, runner)
+            runners["the solution"] = runner(
+                self.exercise, self.spec, self.exercise.solution_text()
+            )
+        for who, each in (runners | {"PyTorch": pytorch}).items():
+            run = functools.partial(positional, each)
             self.verdict.microseconds[who] = queued_time(run, *problem.arguments.values()).median
         flops = call_by_name(self.spec.flops, problem.arguments) if self.spec.flops else 0
-        dtype = next(each.dtype for each in problem.arguments.values() if torch.is_tensor(each))
+        dtype = next(x.dtype for x in problem.arguments.values() if torch.is_tensor(x))
         self.verdict.floor_microseconds = floor_microseconds(
             problem.least_bytes_moved(), flops, dtype
         )
+
+
+def _is_a_repeated_global_write(warning: emulator.Fault) -> bool:
+    array = warning.array
+    return warning.kind == "same-value-write" and array is not None and array.space == "global"
 
 
 def _spelled(count: str) -> str:

@@ -105,10 +105,10 @@ def flaw_in(producer: Role, consumer: Role, slices: int, depth: int, consumers: 
     search = _Search(roles, expected)
     if flaw := search.first_flaw():
         return flaw
-    if (ahead := search.loads_before_any_consumer()) < min(depth, slices):
+    if (ahead := search.loads_before_any_product()) < min(depth, slices):
         return (
             f"nothing goes wrong, but the producer stops after {ahead} of the {depth} stages until "
-            "a consumer moves. It should fill the whole ring: on lap 0, every stage is free."
+            "a consumer multiplies. It should fill the whole ring: on lap 0, every stage is free."
         )
     return None
 
@@ -135,8 +135,10 @@ class _Search:
                 return "\n".join([f"{flaw} {lead}", *events])
         return None
 
-    def loads_before_any_consumer(self) -> int:
-        furthest = max(state.done[0] for state in self._stories if not any(state.done[1:]))
+    def loads_before_any_product(self) -> int:
+        """Consumers may take other steps first, such as declaring every stage empty."""
+        opening = [step.action for step in self._roles["consumer 0"]].index("multiply")
+        furthest = max(state.done[0] for state in self._stories if max(state.done[1:]) <= opening)
         return sum(step.action == "load" for step in self._roles["producer"][:furthest])
 
     def _moves(self, state: State) -> Iterator[tuple[str, State]]:

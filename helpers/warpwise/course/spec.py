@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from warpwise.emulator import Counts
+from warpwise.jit.emulation import TracedLaunch
 from warpwise.measure.tolerance import Tolerance
 
 __all__ = ["Budget", "KernelSpec", "Output", "PythonSpec", "Tolerance", "WrongAnswer"]
 
 Case = dict[str, Any]  # the keywords for a spec's `arguments`
+FollowUp = Callable[[Sequence[Sequence[TracedLaunch]]], Sequence[Case]]
 
 
 class WrongAnswer(Exception):
@@ -52,7 +54,8 @@ class Budget:
 class KernelSpec:
     """An exercise whose answer is a kernel, or a kernel with its own `launch(...)`.
 
-    `reference`, `launch`, `tolerance` and `flops` get those of a case's arguments that they name.
+    `reference`, `launch`, `instance`, `tolerance` and `flops` get those of a case's arguments that
+    they name.
     """
 
     title: str
@@ -63,6 +66,8 @@ class KernelSpec:
     large: Sequence[Case] = ()  # on a GPU only; the last is timed
     kernel: str | None = None  # without these two, the answer has its own launch(...)
     launch: Callable[..., None] | None = None
+    instance: Callable[..., str] | None = None  # of a template, where cases differ in that
+    follow_up: FollowUp | None = None  # each small case's launches -> more cases to emulate
     tolerance: Callable[..., Tolerance] = lambda: Tolerance()
     budgets: Sequence[Budget] = ()
     flops: Callable[..., float] | None = None  # where arithmetic, not memory, sets the floor

@@ -1,4 +1,4 @@
-// Rejected: wrong values
+// Rejected: fault out-of-bounds
 // Right only when n equals k.
 
 #include <cuda_fp16.h>

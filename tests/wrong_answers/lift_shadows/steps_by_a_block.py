@@ -1,4 +1,4 @@
-# Rejected: over budget only once
+# Rejected: over budget written by 4 threads
 # A step of one block makes the blocks repeat each other's work.
 import math
 

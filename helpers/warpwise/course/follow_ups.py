@@ -1,0 +1,31 @@
+"""Cases that are chosen after watching an answer's own launches.
+
+No list of small cases can outgrow every fixed grid. But an answer shows how far its grid reaches,
+and a case just beyond that costs no more to emulate than the launch that it asked for.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from warpwise.course.spec import Case, FollowUp
+from warpwise.jit.emulation import TracedLaunch
+
+
+def beyond_a_fixed_grid(cases: Callable[[int], Sequence[Case]]) -> FollowUp:
+    """Gives `cases` a length that an answer's fixed grid can only cover with a loop."""
+
+    def follow_up(launches: Sequence[Sequence[TracedLaunch]]) -> Sequence[Case]:
+        reach = _fixed_reach([launch for of_case in launches for launch in of_case])
+        return cases(reach + 1) if reach else []
+
+    return follow_up
+
+
+def _fixed_reach(launches: Sequence[TracedLaunch]) -> int:
+    """The most threads along an axis whose several blocks never change in number; 0 if none."""
+    shapes = defaultdict(set)
+    for launch in launches:
+        for axis, shape in enumerate(zip(launch.grid, launch.block, strict=True)):
+            shapes[launch.name, axis].add(shape)
+    fixed = [each.pop() for each in shapes.values() if len(each) == 1]
+    return max((blocks * threads for blocks, threads in fixed if blocks > 1), default=0)

@@ -1,0 +1,167 @@
+"""The exercises' cases reject answers that only fit the tested inputs, and pass all the others."""
+
+import numbers
+
+import pytest
+import torch
+
+from warpwise.course import catalog
+from warpwise.course.check import check
+from warpwise.course.inputs import evenly_spaced, every_magnitude
+from warpwise.course.spec import KernelSpec
+from warpwise.course.verdict import Status
+from warpwise.files import read_source
+
+IMAGE_GRID = "grid = ((width + 31) // 32, (height + 7) // 8)"
+IMAGE_GUARD = "    if row < height and col < width:\n"
+STRIDING_MIRROR = (
+    "    for row in range(row, height, cuda.gridsize(2)[1]):\n"
+    "      for col in range(cuda.grid(2)[0], width, cuda.gridsize(2)[0]):\n"
+)
+TWO_LEVELS = (
+    "launch(totals, running_totals)",
+    "module.scan_chunks[1, THREADS](totals, running_totals, torch.empty_like(totals), chunks)",
+)
+
+
+@pytest.fixture(autouse=True)
+def no_gpu(monkeypatch):
+    monkeypatch.setenv("WARPWISE_DEVICE", "cpu")
+
+
+def judge(name, *edits, seed=0, start_from="solution"):
+    """`edits` are old and new texts in turn."""
+    exercise = catalog.find(name)
+    text = read_source(getattr(exercise, start_from))
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    return check(exercise, text, seed)
+
+
+def cases(*rows):
+    return pytest.mark.parametrize("row", rows, ids=[row[0] for row in rows])
+
+
+@cases(
+    ("cross_entropy", "mine = {-INFINITY,", "mine = {0.0f,"),
+    ("cross_entropy", "mine = {-INFINITY,", "mine = {-1e30f,"),
+    ("stable_softmax", "top = -INFINITY", "top = -1e30f"),
+    ("thumbnails", "max(top, bottom)", "max(top, bottom, -1e30)"),
+    ("dot_product", "gridDim.x * THREADS", "4 * THREADS"),
+    ("grayscale", IMAGE_GRID, "grid = (64, 16)"),
+    ("grayscale", IMAGE_GRID, "grid = (100, (height + 7) // 8)"),
+    ("any_dtype", "(x.numel() + 255) // 256", "64"),
+    ("long_prefix_sum", *TWO_LEVELS, "THREADS = 256", "THREADS = 512"),
+    ("register_tile", "blockIdx.x * 16 * COLS", "blockIdx.x * 32"),
+    ("attention_per_query", "/ sqrtf(DIM)", "/ 4"),
+    ("welford", "+ eps", "+ 1e-5f"),
+    ("frame_median", "= sorted[MOST / 2]", "= sorted[MOST / 2] + 1"),
+)
+def test_an_answer_that_fits_only_some_inputs_gets_wrong_values(row):
+    verdict = judge(*row)
+    assert verdict.status is Status.WRONG_VALUES, verdict
+
+
+def test_a_block_as_wide_as_the_image_is_refused():
+    verdict = judge("mirror", "(32, 8)", "(width, 1)", IMAGE_GRID, "grid = (1, height)")
+    assert verdict.status is Status.FAULT
+    assert "from 1 to 1024" in str(verdict)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("threshold", "passes"), [(5, False), (20, True), (42.5, False), (43, False)]
+)
+def test_the_verdict_on_a_threshold_does_not_depend_on_the_seed(threshold, passes, seed):
+    # The starter's v * (e - 1) overflows from 42.49 on.
+    edit = "y[i] = v *", f"y[i] = v > {threshold} ? v : v *"
+    assert judge("mish_overflow", *edit, seed=seed, start_from="starter").passed == passes
+
+
+@cases(
+    ("mirror", IMAGE_GRID, "grid = (4, 16)", IMAGE_GUARD, STRIDING_MIRROR),
+    ("mirror", "(32, 8)", "(128, 1)", IMAGE_GRID, "grid = ((width + 127) // 128, height)"),
+    ("stable_softmax", "top = -INFINITY", "top = -3.4028235e38f"),
+    (
+        "cross_entropy",
+        "row.top - x[target[blockIdx.x]] + logf(row.total)",
+        "row.top + logf(row.total) - x[target[blockIdx.x]]",
+    ),
+    (
+        "ring_phases",
+        "wait((lap + 1) % 2)",
+        "wait(lap % 2)",
+        "def consumer(ring, slices):\n",
+        "def consumer(ring, slices):\n    for empty in ring.empty:\n        empty.arrive()\n",
+    ),
+)
+def test_another_right_answer_passes(row):
+    verdict = judge(*row)
+    assert verdict.passed, verdict
+
+
+@cases(
+    (
+        "edges",
+        "    i = cuda.grid(1)\n",
+        "    for i in range(x.size):\n",
+        "\n    if",
+        "\n      if",
+        "\n    elif",
+        "\n      elif",
+    ),
+    ("crossfade", "if i < out.size:", "for i in range(i, out.size):"),
+    (
+        "crossfade",
+        "if i < out.size:",
+        "for i in range(cuda.threadIdx.x, out.size, cuda.blockDim.x):",
+    ),
+    ("leaky_relu", "if (i >= n) return;", "for (int i = 0; i < n; ++i) {", "* v;", "* v; }"),
+    ("stable_softmax", "threadIdx.x; j < columns; j += 32) y[j]", "0; j < columns; ++j) y[j]"),
+)
+def test_threads_that_each_loop_over_the_whole_array_fail(row):
+    verdict = judge(*row)
+    assert verdict.status is Status.OVER_BUDGET, verdict
+    assert "where one is enough" in verdict.summary
+
+
+@cases(
+    ("plane_sum", "if (t == 0) ", ""),
+    ("row_lengths", "__shfl_down_sync", "__shfl_xor_sync", "if (lane == 0) ", ""),
+    ("crossfade", "cuda.grid(1)", "min(cuda.grid(1), out.size - 1)"),
+    (
+        "direct_conv",
+        "if (row >= height || col >= width) return;",
+        "row = min(row, height - 1); col = min(col, width - 1);",
+        "const int",
+        "int",
+    ),
+)
+def test_a_write_that_repeats_no_work_only_warns(row):
+    verdict = judge(*row)
+    assert verdict.passed, verdict
+    assert [each.kind for each in verdict.warnings] == ["same-value-write"]
+
+
+def test_no_number_that_a_kernel_is_given_is_the_same_in_every_case():
+    constant = []
+    for exercise in catalog.exercises():
+        if isinstance(spec := exercise.spec, KernelSpec):
+            first, *others = (spec.arguments(**case) for case in spec.small)
+            constant += [
+                (exercise.name, name)
+                for name, value in first.items()
+                if isinstance(value, numbers.Real) and all(each[name] == value for each in others)
+            ]
+    assert not constant
+
+
+def test_evenly_spaced_values_leave_no_gap():
+    assert evenly_spaced(9, 2).sort().values.tolist() == [i / 2 for i in range(-4, 5)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_every_magnitude_reaches_both_ends_of_a_format(dtype):
+    values, largest = every_magnitude(10, dtype), torch.finfo(dtype).max
+    assert (values.min(), values.abs().min(), values.max()) == (-largest, 1, largest)
