@@ -4,6 +4,40 @@
 
 #include <math.h>
 
+// PyTorch's integers wrap around. In C++ only unsigned ones do: the compiler may assume that a
+// signed x + 1 is greater than x. One unsigned operand makes the whole operation unsigned.
+__device__ __forceinline__ unsigned wrapping(int x) {
+    return x;
+}
+
+__device__ __forceinline__ unsigned long long wrapping(long long x) {
+    return x;
+}
+
+// The compiler never joins these into a multiply-add, which would skip the product's rounding.
+__device__ __forceinline__ float rounded_add(float a, float b) {
+    return __fadd_rn(a, b);
+}
+
+__device__ __forceinline__ double rounded_add(double a, double b) {
+    return __dadd_rn(a, b);
+}
+
+__device__ __forceinline__ float rounded_mul(float a, float b) {
+    return __fmul_rn(a, b);
+}
+
+__device__ __forceinline__ double rounded_mul(double a, double b) {
+    return __dmul_rn(a, b);
+}
+
+// Measured from the nearer end, so that a weight of 1 gives exactly `end`.
+template <typename T>
+__device__ __forceinline__ T interpolate(T start, T end, T weight) {
+    return fabs(weight) < T(0.5) ? fma(weight, end - start, start)
+                                 : fma(weight - 1, end - start, end);
+}
+
 // CUDA's fmax and fmin ignore a NaN. PyTorch passes it on. Only a NaN differs from itself.
 template <typename T>
 __device__ __forceinline__ T maximum(T a, T b) {
@@ -18,6 +52,22 @@ __device__ __forceinline__ T minimum(T a, T b) {
 template <typename T>
 __device__ __forceinline__ T relu(T x) {
     return x < 0 ? T(0) : x;
+}
+
+template <typename T>
+__device__ __forceinline__ T relu6(T x) {
+    return minimum(relu(x), T(6));
+}
+
+template <typename T>
+__device__ __forceinline__ T sixth_of(T x) {
+    return x * T(1.0 / 6);
+}
+
+template <typename T>
+__device__ __forceinline__ T selu(T x) {
+    constexpr T SCALE = 1.0507009873554805, ALPHA = 1.6732632423543772;
+    return x > 0 ? x * SCALE : expm1(x) * (ALPHA * SCALE);
 }
 
 // Far to the left exp overflows to infinity, and 1 / infinity is the right answer, 0.
@@ -49,6 +99,12 @@ __device__ __forceinline__ T gelu_tanh(T x) {
                    x * (T(TWICE_ROOT_2_OVER_PI) + T(TWICE_ROOT_2_OVER_PI * 0.044715) * x * x));
 }
 
+// The same function, step for step as PyTorch computes it.
+template <typename T>
+__device__ __forceinline__ T gelu_with_tanh(T x) {
+    return T(0.5) * x * (1 + tanh(T(0.7978845608028654) * (x + T(0.044715) * (x * x * x))));
+}
+
 // log(1 + exp(x)), arranged so that exp never sees a positive number.
 template <typename T>
 __device__ __forceinline__ T log1p_exp(T x) {
@@ -78,7 +134,7 @@ __device__ __forceinline__ T mish(T x) {
 template <typename T>
 __device__ __forceinline__ T truncated_remainder(T a, T b) {
     if constexpr (T(0.5) == 0) {
-        return a % b;
+        return T(-1) < 0 && b == T(-1) ? 0 : a % b;  // the lowest integer over -1 overflows
     } else {
         return fmod(a, b);
     }
@@ -91,11 +147,19 @@ __device__ __forceinline__ T floor_remainder(T a, T b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-template <typename T>
+// Each step is rounded to a Step, which is 16 bits wide only to match PyTorch on the CPU.
+template <typename T, typename Step = T>
 __device__ __forceinline__ T floor_divide(T a, T b) {
-    if (b == 0) return a / b;
     const T rest = truncated_remainder(a, b);
-    T quotient = (a - rest) / b;
-    if constexpr (T(0.5) != 0) quotient = rint(quotient);
-    return rest != 0 && (rest < 0) != (b < 0) ? quotient - 1 : quotient;
+    const bool rounds_down = rest != 0 && (rest < 0) != (b < 0);
+    if constexpr (T(0.5) == 0) {
+        return T(-1) < 0 && b == T(-1) ? -wrapping(a) : a / b - rounds_down;
+    } else {
+        if (b == 0) return a / b;
+        const T multiple = Step(a - rest);
+        const T quotient = Step(T(Step(multiple / b)) - rounds_down);
+        if (quotient == 0) return copysign(T(0), a / b);
+        // The quotient would be whole, but for rounding. A tie goes down, as in Python.
+        return floor(quotient) + (quotient - floor(quotient) > T(0.5));
+    }
 }

@@ -21,6 +21,7 @@ def arithmetic(x, y):
         *(2 + x, 2 - x, 2 * x, 2 / x, 2**x, x**2, x**3, x**-1, x**-2, x.abs() ** y),
         *(x.abs() ** 0.5, x.abs() ** -0.5, x.abs() ** 1.7, x.square(), x.reciprocal()),
         *(x.floor(), x.ceil(), x.trunc(), x.round(), torch.add(x, y, alpha=3), torch.rsub(x, 1)),
+        torch.sub(x, y, alpha=0.5),
         *(x.lerp(y, 0.25), torch.addcmul(x, x, y, value=2), torch.addcdiv(x, x, y, value=2)),
     )
 
@@ -89,8 +90,9 @@ def test_values_match_float64(device, family, dtype):
 
 
 def test_the_families_cover_every_operation():
-    x = torch.ones(3)
-    used = {node.op for family in FAMILIES for node in fuse(family).graph(x, x).nodes}
+    tensors = torch.ones(3), torch.ones(3).half()
+    graphs = [fuse(family).graph(x, x) for family in FAMILIES for x in tensors]
+    used = {node.op for graph in graphs for node in graph.nodes}
     assert used >= set(OPERATIONS)
 
 

@@ -3,12 +3,17 @@
 In reading order:
 
     graph       what a function computes, as data
-    tracer      runs the function on stand-ins for tensors, and records a graph
+    tracer      runs the function, and records each PyTorch call in place of computing it
+    questions   what the function may ask about a tensor meanwhile
+    calls       turns one PyTorch call into nodes, or refuses it
     spellings   PyTorch's many ways to say each operation
+    builder     adds an operation to the graph, and converts its operands
+    eager       how PyTorch itself treats operands, on the CPU and on a GPU
     operations  each operation in CUDA and in PyTorch
     activations operations that a user adds
     passes      remove repeated and unused work, and group what is left into kernels
     layout      how a kernel finds each input's elements
+    rounding    where a kernel must round as PyTorch does
     codegen     writes a kernel's source
     plan        compiles the kernels, allocates the outputs and launches
     fused       `fuse` itself, which remembers plans

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.overrides import handle_torch_function, has_torch_function
 
 from warpwise.fusion.operations import OWN_OPERATIONS, Operation
-from warpwise.fusion.stand_in import StandIn
+from warpwise.fusion.spellings import SPELLING_OF
 
 
 def activation(cuda: str) -> Callable[[Callable[..., Tensor]], "Activation"]:
@@ -48,16 +50,15 @@ class Activation:
         operands = ", ".join(f"{{{place}}}" for place in range(len(parameters)))
         definition = _device_function(self._op, [each.name for each in parameters], cuda)
         OWN_OPERATIONS[self._op] = Operation(pytorch, f"{self._op}({operands})", None, definition)
+        SPELLING_OF[self] = lambda builder, *operands: builder.record(self._op, *operands)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        stand_in = next((x for x in (*args, *kwargs.values()) if isinstance(x, StandIn)), None)
-        if stand_in is None:
+        if is_dynamo_compiling() or not has_torch_function((*args, *kwargs.values())):
             return self._pytorch(*args, **kwargs)
+        # As PyTorch's own functions do, hand the call to the tracer or to whatever else wants it.
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        tracer = stand_in.tracer
-        tracer.check_grad_mode()
-        return tracer.record(self._op, *map(tracer.adopt, bound.args))
+        return handle_torch_function(self, bound.args, *bound.args)
 
     def __reduce__(self) -> str:
         """Copied and pickled by its name, as a function is."""

@@ -9,7 +9,8 @@ import dis
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType
+from itertools import pairwise
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -23,11 +24,13 @@ from warpwise.fusion.spellings import SPELLINGS
 IMMUTABLE = (bool, int, float, str, type(None), torch.dtype)
 
 _UNBOUND = object()
-_LIBRARIES = (torch, torch.nn, F, math)
+_LIBRARIES = (torch, torch.nn, torch.special, F, math)
 _BUILTINS = {"abs", "float", "int", "len", "max", "min", "pow", "range", "sum", "tuple"}
+# These can tell whether two arguments are the same tensor, which a remembered call does not check.
+_BY_IDENTITY = {"IS_OP", "BUILD_SET", "BUILD_MAP"}
 # What a function may take from a library or a tensor. `torch.rand`, for one, is not here.
 _ATTRIBUTES = {
-    *SPELLINGS,
+    *(name for name in SPELLINGS if not name.startswith("_")),
     *(name + "_" for name in SPELLINGS),
     *(name for name in dir(math) if not name.startswith("_")),
     *map(dtype_name, STORED_AS),
@@ -38,6 +41,7 @@ _ATTRIBUTES = {
 class Watch(NamedTuple):
     read: Callable[[], Any]
     value: Any  # a trace holds for as long as read() gives this very object
+    in_a_library: bool  # as math.pi is: it can change, but is not expected to
 
 
 def watches_for(fn: Callable[..., Any]) -> list[Watch] | None:
@@ -55,29 +59,56 @@ def _can_watch(value: Any, watches: list[Watch], seen: set[FunctionType]) -> boo
         return True
     seen.add(value)
 
-    def watch(read: Callable[[], Any]) -> Any:
-        watches.append(Watch(read, read()))
+    def watch(read: Callable[[], Any], in_a_library: bool = False) -> Any:
+        watches.append(Watch(read, read(), in_a_library))
         return watches[-1].value
 
     code = watch(partial(getattr, value, "__code__"))  # a notebook's %autoreload replaces it
-    reads = [*(watch(partial(getattr, value, "__defaults__")) or ())]
-    keywords = value.__kwdefaults__ or {}
-    reads += [watch(partial(keywords.get, name)) for name in keywords]
-    reads += [watch(partial(_contents, cell)) for cell in value.__closure__ or ()]
-    global_names = set()
-    for instruction in _instructions(code):
-        if instruction.opname == "LOAD_GLOBAL":
-            global_names.add(instruction.argval)
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            if instruction.argval not in _ATTRIBUTES:
-                return False
-        elif instruction.opcode in dis.hasname:  # an import, or a store to a global or attribute
-            return False
-    for name in global_names:
+    reads = [watch(partial(_contents, cell)) for cell in value.__closure__ or ()]
+    if value.__defaults__:
+        reads += watch(partial(getattr, value, "__defaults__"))
+    if value.__kwdefaults__:
+        keywords = watch(partial(getattr, value, "__kwdefaults__"))
+        reads += [watch(partial(keywords.get, name)) for name in keywords]
+    names = _names_in(code)
+    if names is None:
+        return False
+    for name in names.globals:
         found = watch(partial(value.__globals__.get, name, _UNBOUND))
         if not (found is _UNBOUND and name in _BUILTINS):
             reads.append(found)
+    # A library's attributes can be replaced too. The loop also visits what it adds, as torch.nn.
+    libraries = []
+    for each in reads:
+        if isinstance(each, ModuleType) and each in _LIBRARIES and each not in libraries:
+            libraries.append(each)
+            for name in names.attributes & vars(each).keys():
+                reads.append(watch(partial(vars(each).get, name), in_a_library=True))
     return all(_can_watch(each, watches, seen) for each in reads)
+
+
+class _Names(NamedTuple):
+    globals: set[str]
+    attributes: set[str]
+
+
+def _names_in(code: CodeType) -> _Names | None:
+    """The names that the code reads, or None if it does something that watching cannot cover."""
+    names = _Names(set(), set())
+    for previous, instruction in pairwise(_instructions(code)):
+        if instruction.opname == "LOAD_GLOBAL":
+            names.globals.add(instruction.argval)
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            if instruction.argval not in _ATTRIBUTES:
+                return None
+            names.attributes.add(instruction.argval)
+        elif instruction.opcode in dis.hasname:  # an import, or a store to a global or attribute
+            return None
+        elif instruction.opname in _BY_IDENTITY:
+            is_with_none = previous.opname == "LOAD_CONST" and previous.argval is None
+            if not (instruction.opname == "IS_OP" and is_with_none):
+                return None
+    return names
 
 
 def _is_from_a_library(value: Any) -> bool:

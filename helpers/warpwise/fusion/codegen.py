@@ -8,9 +8,18 @@ from string import Template
 
 import torch
 
+from warpwise.fusion.eager import Backend
 from warpwise.fusion.graph import Graph, Node
 from warpwise.fusion.layout import Layout, View
-from warpwise.fusion.operations import COMPUTED_AS, HALVES, OWN_OPERATIONS, STORED_AS, operation
+from warpwise.fusion.operations import (
+    COMPUTED_AS,
+    CONVERSIONS,
+    HALVES,
+    OWN_OPERATIONS,
+    STORED_AS,
+    operation,
+)
+from warpwise.fusion.rounding import EAGER_FORMULAS, nodes_to_round
 
 _SOURCE = Template("""\
 #include "fusion/functions.cuh"
@@ -45,7 +54,7 @@ __global__ void fused($parameters) {
 """)
 
 
-def generate(kernel: Graph, layout: Layout) -> str:
+def generate(kernel: Graph, layout: Layout, backend: Backend) -> str:
     """The kernel takes its inputs, the views of those not dense, outputs, scalars and a count."""
     inputs = {node.name: STORED_AS[node.dtype] for node in kernel.inputs}
     views = {name: view for name, view in layout.views.items() if not view.is_dense}
@@ -88,7 +97,7 @@ def generate(kernel: Graph, layout: Layout) -> str:
         width=layout.width,
         definitions="".join(operation(op).definition for op in own),
         element_parameters=", ".join(element_parameters),
-        steps="\n    ".join(_steps(kernel)),
+        steps="\n    ".join(_steps(kernel, backend)),
         parameters=(",\n" + " " * len("__global__ void fused(")).join(parameters),
         loads="\n        ".join(loads),
         from_packs=", ".join(from_packs),
@@ -106,14 +115,19 @@ def _load(name: str, view: View) -> str:
     return f"{function}<WIDTH>({name}_ptr + {offset})"
 
 
-def _steps(kernel: Graph) -> list[str]:
+def _steps(kernel: Graph, backend: Backend) -> list[str]:
     """One line of CUDA for each node, then one for each output."""
     # An input's suffix keeps a Python name such as `int` or `exp` from meaning something in C++.
     variable = {node.name: node.name + "_i" * (node.op == "input") for node in kernel.nodes}
+    to_round = nodes_to_round(kernel)
     lines = []
     for node in kernel.nodes:
         if node.op not in ("input", "scalar"):
-            value = _expression(kernel, node).format(*(variable[name] for name in node.operands))
+            expression = _expression(kernel, node)
+            if node.name in to_round:
+                expression = _rounded_as_eager(node, expression, backend)
+            operands = [variable[name] for name in node.operands]
+            value = expression.format(*operands, stored=STORED_AS[node.dtype])
             lines.append(f"const {COMPUTED_AS[node.dtype]} {node.name} = {value};")
     return lines + [f"out{n} = {variable[name]};" for n, name in enumerate(kernel.outputs)]
 
@@ -123,12 +137,29 @@ def _expression(kernel: Graph, node: Node) -> str:
         return _literal(node)
     if node.op == "fill":
         return "{0}"
-    if node.op == "cast":
-        through_float = "float({0})" if node.dtype in HALVES else "{0}"
-        return f"static_cast<{STORED_AS[node.dtype]}>({through_float})"
+    if node.op in CONVERSIONS:
+        return _conversion(kernel.node(node.operands[0]).dtype, node.dtype)
     how = operation(node.op)
     on_floats = kernel.node(node.operands[-1]).dtype.is_floating_point
     return str(how.on_floats if on_floats else how.on_integers)
+
+
+def _conversion(source: torch.dtype, target: torch.dtype) -> str:
+    value = "{0}"
+    if target in HALVES:
+        value = "float({0})"
+    elif source.is_floating_point and target in (torch.uint8, torch.int8, torch.int16):
+        value = "static_cast<long long>({0})"  # so that -1.0 wraps around to 255, as in PyTorch
+    return f"static_cast<{STORED_AS[target]}>({value})"
+
+
+def _rounded_as_eager(node: Node, expression: str, backend: Backend) -> str:
+    if not node.dtype.is_floating_point or node.op in ("constant", "fill", *CONVERSIONS):
+        return expression
+    expression = EAGER_FORMULAS[backend].get(node.op, expression)
+    if node.dtype in HALVES:
+        return f"static_cast<{STORED_AS[node.dtype]}>(float({expression}))"
+    return expression
 
 
 def _literal(node: Node) -> str:

@@ -13,10 +13,11 @@ from warpwise.fusion.closures import IMMUTABLE, watches_for
 from warpwise.fusion.graph import FusionError, Graph, Number
 from warpwise.fusion.layout import PACK_BYTES
 from warpwise.fusion.plan import Plan
-from warpwise.fusion.stand_in import StandIn
-from warpwise.fusion.tracer import trace
+from warpwise.fusion.tracer import Returns, is_tracing, trace
+from warpwise.jit.memory import check_memory, holds_its_values
 
 _MOST_REMEMBERED = 256
+_PLAIN_TENSORS = (Tensor, torch.nn.Parameter)  # a subclass may have methods of its own
 
 
 def fuse(fn: Callable[..., Any]) -> "Fused":
@@ -36,7 +37,7 @@ def fuse(fn: Callable[..., Any]) -> "Fused":
 class _Call(NamedTuple):
     plan: Plan
     scalars: list[Number]
-    returns: type
+    returns: Returns | None
 
 
 class Fused:
@@ -50,17 +51,16 @@ class Fused:
         self._inspect()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if is_dynamo_compiling():  # torch.compile fuses the function itself, with its neighbours
+        # torch.compile, or another fused function, fuses this one with its neighbours.
+        if is_dynamo_compiling() or is_tracing():
             return self._fn(*args, **kwargs)
         tensors, key = self._describe(args, kwargs)
         call = self._calls.get(key)
         if call is None:
-            if any(isinstance(value, StandIn) for value in (*args, *kwargs.values())):
-                return self._fn(*args, **kwargs)  # called from another fused function: join it
             call, tensors = self._prepare(args, kwargs)
         plan, scalars, returns = call
         outputs = jit.with_gradients(plan.with_kernels, plan.with_pytorch, *tensors, *scalars)
-        return outputs[0] if returns is Tensor else returns(outputs)
+        return outputs[0] if returns is None else returns(outputs)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """Lets `@fuse` decorate a method."""
@@ -89,16 +89,19 @@ class Fused:
         """The tensor arguments, and a key for all that a trace depends on, if there can be one."""
         if self._watches is None:
             return [], None
-        for read, value in self._watches:
+        for read, value, _ in self._watches:
             if read() is not value:
                 self._inspect()
                 return [], None
         tensors = []
-        key: list[Hashable] = [torch.get_default_dtype(), *kwargs]
+        key: list[Hashable] = [torch.get_default_dtype(), torch.is_autocast_enabled(), *kwargs]
         for value in (*args, *kwargs.values()) if kwargs else args:
-            if isinstance(value, Tensor) and value.layout is torch.strided:
+            if type(value) in _PLAIN_TENSORS:
                 tensors.append(value)
-                key.append(_layout(value))
+                try:
+                    key.append(_layout(value))
+                except RuntimeError:  # a sparse tensor, say, which the tracer will name
+                    return [], None
             elif type(value) in IMMUTABLE:
                 key.append((repr(value),))  # as text, 1 is not 1.0 and 0.0 is not -0.0
             else:
@@ -108,30 +111,39 @@ class Fused:
     def _prepare(self, args: Any, kwargs: Any) -> tuple[_Call, list[Tensor]]:
         arguments, key = self._describe(args, kwargs)
         # Numbers go into the source only where none can vary, or each value would need a compile.
-        given = [*args, *kwargs.values(), *(watch.value for watch in self._watches or ())]
-        constants = key is not None and not any(type(value) in (int, float) for value in given)
-        graph, found, scalars, returns = trace(self._fn, args, kwargs, constants=constants)
-        tensors = [tensor.resolve_neg() for tensor in _on_one_device(graph, found)]
+        watched = (watch.value for watch in self._watches or () if not watch.in_a_library)
+        constants = key is not None and not any(
+            type(value) in (int, float) for value in (*args, *kwargs.values(), *watched)
+        )
+        graph, found, scalars, returns = trace(
+            self._fn, args, kwargs, constants=constants, for_reuse=key is not None
+        )
+        tensors = _readable(graph, found)
 
-        if constants:
-            plan = Plan(graph, tensors)
-        else:
-            plan_key = graph, *map(_layout, tensors)
-            plan = self._plans.get(plan_key) or Plan(graph, tensors)
-            _remember(self._plans, plan_key, plan)
+        plan = Plan(graph, tensors) if constants else self._plan_for(graph, tensors)
         call = _Call(plan, scalars, returns)
         if key is not None and list(map(id, tensors)) == list(map(id, arguments)):
             _remember(self._calls, key, call)
         return call, tensors
 
+    def _plan_for(self, graph: Graph, tensors: list[Tensor]) -> Plan:
+        key = graph, *map(_layout, tensors)
+        plan = self._plans.get(key)
+        if plan is None:
+            plan = Plan(graph, tensors)
+            _remember(self._plans, key, plan)
+        return plan
+
 
 def _layout(tensor: Tensor) -> Hashable:
+    address = tensor.data_ptr()
     return (
         tensor.shape,
         tensor.stride(),
         tensor.dtype,
         tensor.device,
-        tensor.data_ptr() % PACK_BYTES,
+        address % PACK_BYTES,
+        address < 2**32,  # on a GPU, only a tensor with no memory has such an address
         tensor.is_neg(),  # a view whose memory holds minus its values, such as z.conj().imag
     )
 
@@ -142,12 +154,28 @@ def _remember(cache: dict[Hashable, Any], key: Hashable, value: Any) -> None:
     cache[key] = value
 
 
-def _on_one_device(graph: Graph, tensors: list[Tensor]) -> list[Tensor]:
-    """As in PyTorch, a CPU tensor with no dimensions may be used with tensors on a GPU."""
+def _readable(graph: Graph, tensors: list[Tensor]) -> list[Tensor]:
+    """The inputs on one device, each with its values in memory, by a copy where it must."""
     if not tensors:
         raise FusionError("a fused function needs at least one tensor")
     device = next((tensor.device for tensor in tensors if not tensor.is_cpu), tensors[0].device)
-    for node, tensor in zip(graph.inputs, tensors, strict=True):
-        if tensor.device != device and (tensor.ndim or not tensor.is_cpu):
-            raise ValueError(f"{node.name} is on {tensor.device}, but another input is on {device}")
-    return [tensor if tensor.device == device else tensor.to(device) for tensor in tensors]
+    return [
+        tensor
+        if tensor.device == device and holds_its_values(tensor)
+        else _readable_copy(graph.inputs[place].name, tensor, device)
+        for place, tensor in enumerate(tensors)
+    ]
+
+
+def _readable_copy(name: str, tensor: Tensor, device: torch.device) -> Tensor:
+    # As in PyTorch, a CPU tensor with no dimensions may be used with tensors on a GPU.
+    if tensor.device != device and (tensor.ndim or not tensor.is_cpu):
+        raise ValueError(f"{name} is on {tensor.device}, but another input is on {device}")
+    if tensor.is_neg() or tensor._is_zerotensor():
+        tensor = tensor.clone()
+    if not tensor.is_meta:  # those will do for `graph` and `source`
+        try:
+            check_memory(tensor)
+        except ValueError as error:
+            raise FusionError(f"cannot fuse {name}: it {error}") from None
+    return tensor.to(device)

@@ -32,6 +32,21 @@ class Node(NamedTuple):
         return f"{self.name} = {self.op}({', '.join(map(str, self.operands))})"
 
 
+class Proxy(NamedTuple):
+    """What stands for a tensor while a graph is built: its node, and where PyTorch would put it."""
+
+    node: Node
+    device: torch.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.node.dtype
+
+    @property
+    def is_cpu_scalar(self) -> bool:
+        return not self.node.shape and self.device.type == "cpu"
+
+
 class Graph(NamedTuple):
     nodes: tuple[Node, ...]  # each comes after its operands
     outputs: tuple[str, ...]

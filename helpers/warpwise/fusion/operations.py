@@ -34,7 +34,8 @@ COMPUTED_AS = STORED_AS | dict.fromkeys(HALVES, "float")
 
 class Operation(NamedTuple):
     pytorch: Callable[..., Tensor]
-    on_floats: str | None  # a CUDA expression, with {0}, {1}... for the operands
+    # A CUDA expression, with {0}, {1}... for the operands, and {stored} for the result's type.
+    on_floats: str | None
     on_integers: str | None = None  # the same for integers and bools
     definition: str = ""  # CUDA that the expression needs, and that no header has
 
@@ -49,16 +50,51 @@ _SAME_NAME_IN_CUDA = (
 )
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 
+PREDICATES = {
+    **{
+        name: _on_anything(getattr(operator, name), f"{{0}} {symbol} {{1}}")
+        for name, symbol in COMPARISONS.items()
+    },
+    "logical_not": _on_anything(torch.logical_not, "!{0}"),
+    "logical_and": _on_anything(torch.logical_and, "{0} && {1}"),
+    "logical_or": _on_anything(torch.logical_or, "{0} || {1}"),
+    "logical_xor": _on_anything(torch.logical_xor, "!{0} != !{1}"),
+    "isnan": Operation(torch.isnan, "isnan({0})", "false"),
+    "isinf": Operation(torch.isinf, "isinf({0})", "false"),
+    "isfinite": Operation(torch.isfinite, "isfinite({0})", "true"),
+}
+
 OPERATIONS = {
-    "add": _on_anything(operator.add, "{0} + {1}"),
-    "sub": _on_anything(operator.sub, "{0} - {1}"),
-    "mul": _on_anything(operator.mul, "{0} * {1}"),
+    "add": Operation(operator.add, "{0} + {1}", "wrapping({0}) + {1}"),
+    "sub": Operation(operator.sub, "{0} - {1}", "wrapping({0}) - {1}"),
+    "mul": Operation(operator.mul, "{0} * {1}", "wrapping({0}) * {1}"),
     "div": Operation(operator.truediv, "{0} / {1}"),
+    "reciprocal": Operation(torch.reciprocal, "1 / {0}"),
     "floor_divide": _on_anything(operator.floordiv, "floor_divide({0}, {1})"),
+    "floor_divide_16": Operation(operator.floordiv, "floor_divide<float, {stored}>({0}, {1})"),
     "remainder": _on_anything(operator.mod, "floor_remainder({0}, {1})"),
     "pow": Operation(operator.pow, "pow({0}, {1})"),
-    "neg": _on_anything(operator.neg, "-{0}"),
-    "abs": Operation(torch.abs, "fabs({0})", "{0} < 0 ? -{0} : {0}"),
+    "add_scaled": Operation(
+        lambda x, y, alpha: torch.add(x, y, alpha=alpha),
+        "fma({2}, {1}, {0})",
+        "{0} + wrapping({2}) * {1}",
+    ),
+    "sub_scaled": Operation(
+        lambda x, y, alpha: torch.sub(x, y, alpha=alpha),
+        "fma(-{2}, {1}, {0})",
+        "{0} - wrapping({2}) * {1}",
+    ),
+    "addcmul": Operation(
+        lambda x, y, z, value: torch.addcmul(x, y, z, value=value),
+        "{3} == 1 ? fma({1}, {2}, {0}) : fma({3}, {1} * {2}, {0})",
+        "{0} + wrapping({3}) * {1} * {2}",
+    ),
+    "addcdiv": Operation(
+        lambda x, y, z, value: torch.addcdiv(x, y, z, value=value), "fma({3}, {1} / {2}, {0})"
+    ),
+    "lerp": Operation(torch.lerp, "interpolate({0}, {1}, {2})"),
+    "neg": Operation(operator.neg, "-{0}", "-wrapping({0})"),
+    "abs": Operation(torch.abs, "fabs({0})", "{0} < 0 ? -wrapping({0}) : {0}"),
     "sign": _on_anything(torch.sign, "({0} > 0) - ({0} < 0)"),
     "floor": Operation(torch.floor, "floor({0})", "{0}"),
     "ceil": Operation(torch.ceil, "ceil({0})", "{0}"),
@@ -66,17 +102,17 @@ OPERATIONS = {
     "round": Operation(torch.round, "rint({0})", "{0}"),
     "atan2": Operation(torch.atan2, "atan2({0}, {1})"),
     **{name: Operation(getattr(torch, name), name + "({0})") for name in _SAME_NAME_IN_CUDA},
+    **PREDICATES,
     # Choosing. A clamp computes what a maximum does, but has another gradient at a tie.
-    **{
-        name: _on_anything(getattr(operator, name), f"{{0}} {symbol} {{1}}")
-        for name, symbol in COMPARISONS.items()
-    },
     "where": _on_anything(torch.where, "{0} ? {1} : {2}"),
     "maximum": _on_anything(torch.maximum, "maximum({0}, {1})"),
     "minimum": _on_anything(torch.minimum, "minimum({0}, {1})"),
     "clamp_min": _on_anything(torch.clamp_min, "maximum({0}, {1})"),
     "clamp_max": _on_anything(torch.clamp_max, "minimum({0}, {1})"),
-    "logical_not": _on_anything(torch.logical_not, "!{0}"),
+    "clamp": _on_anything(torch.clamp, "minimum(maximum({0}, {1}), {2})"),
+    "nan_to_num": Operation(
+        torch.nan_to_num, "isnan({0}) ? {1} : !isinf({0}) ? {0} : {0} > 0 ? {2} : {3}"
+    ),
     "bitwise_not": Operation(operator.invert, None, "~{0}"),
     "bitwise_and": Operation(operator.and_, None, "{0} & {1}"),
     "bitwise_or": Operation(operator.or_, None, "{0} | {1}"),
@@ -86,7 +122,13 @@ OPERATIONS = {
     "leaky_relu": Operation(F.leaky_relu, "{0} > 0 ? {0} : {0} * {1}"),
     "elu": Operation(F.elu, "{0} > 0 ? {0} : {1} * expm1({0})"),
     "celu": Operation(F.celu, "{0} > 0 ? {0} : {1} * expm1({0} / {1})"),
-    "hardtanh": Operation(F.hardtanh, "minimum(maximum({0}, {1}), {2})"),
+    "selu": Operation(F.selu, "selu({0})"),
+    "hardtanh": _on_anything(F.hardtanh, "minimum(maximum({0}, {1}), {2})"),
+    "hardsigmoid": Operation(F.hardsigmoid, "sixth_of(relu6({0} + 3))"),
+    "hardswish": Operation(F.hardswish, "{0} * sixth_of(relu6({0} + 3))"),
+    "hardshrink": Operation(F.hardshrink, "fabs({0}) <= {1} ? 0 : {0}"),
+    "softshrink": Operation(F.softshrink, "{0} - minimum(maximum({0}, -{1}), {1})"),
+    "threshold": _on_anything(F.threshold, "{0} <= {1} ? {2} : {0}"),
     "gelu": Operation(F.gelu, "gelu({0})"),
     "gelu_tanh": Operation(partial(F.gelu, approximate="tanh"), "gelu_tanh({0})"),
     "silu": Operation(F.silu, "{0} * sigmoid({0})"),
@@ -95,6 +137,7 @@ OPERATIONS = {
     "log_sigmoid": Operation(F.logsigmoid, "log_sigmoid({0})"),
 }
 
+CONVERSIONS = ("cast", "promote")  # asked for by the function, and implied by mixing dtypes
 OWN_OPERATIONS: dict[str, Operation] = {}  # those that `activation` has added
 
 
@@ -111,8 +154,9 @@ def evaluate(graph: Graph, given: Mapping[str, Tensor | Number]) -> tuple[Tensor
         if node.op == "constant":
             values[node.name] = node.value
         elif node.op == "fill":
-            values[node.name] = torch.full(node.shape, operands[0], dtype=node.dtype, device=device)
-        elif node.op == "cast":
+            empty = torch.empty(node.shape, dtype=node.dtype, device=device)
+            values[node.name] = empty.fill_(operands[0])
+        elif node.op in CONVERSIONS:
             values[node.name] = operands[0].to(node.dtype)
         elif node.op not in ("input", "scalar"):
             values[node.name] = operation(node.op).pytorch(*operands).to(node.dtype)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from warpwise import jit, paths
 from warpwise.fusion.codegen import generate
+from warpwise.fusion.eager import backend_of
 from warpwise.fusion.graph import Graph, Number
 from warpwise.fusion.layout import View, choose_layout
 from warpwise.fusion.operations import evaluate
@@ -51,8 +52,8 @@ class Step:
     def __init__(self, kernel: Graph, tensors: dict[str, Tensor], names: list[str]) -> None:
         layout = choose_layout(kernel, tensors)
         self.graph = kernel
-        self.source = generate(kernel, layout)
         device = next(iter(tensors.values())).device
+        self.source = generate(kernel, layout, backend_of(device))
         empty = functools.partial(torch.empty_strided, layout.shape, layout.strides, device=device)
         self._allocators = [
             functools.partial(empty, dtype=kernel.node(name).dtype) for name in kernel.outputs

@@ -1,111 +1,160 @@
 """PyTorch's many ways to say a thing, each reduced to the operations of operations.py.
 
-A spelling is found by name, so one entry serves `torch.relu(x)`, `F.relu(x)`, `x.relu()` and
-`nn.ReLU()(x)`. It takes the tracer, then PyTorch's own arguments with stand-ins for the tensors.
+One entry serves `torch.relu(x)`, `F.relu(x)`, `x.relu()`, `x.relu_()` and `nn.ReLU()(x)`. It takes
+the graph's builder, then PyTorch's own arguments with proxies for the tensors. A spelling has
+several operations only where PyTorch runs several too, so that both round in the same places.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
-from warpwise.fusion.graph import FusionError, Number
-from warpwise.fusion.operations import COMPARISONS, OPERATIONS
+from warpwise.fusion import eager
+from warpwise.fusion.builder import Builder, Operand
+from warpwise.fusion.graph import FusionError, Number, Proxy
+from warpwise.fusion.operations import COMPARISONS, HALVES, OPERATIONS
 
-Spelling = Callable[..., Any]
+Spelling = Callable[..., Proxy]
 
 
 def _unary(op: str) -> Spelling:
-    return lambda t, x: t.record(op, x)
+    return lambda b, x: b.record(op, x)
 
 
 def _binary(op: str) -> Spelling:
-    return lambda t, x, other: t.record(op, x, other)
+    return lambda b, x, other: b.record(op, x, other)
+
+
+def _reflected(op: str) -> Spelling:
+    return lambda b, x, other: b.record(op, other, x)
 
 
 def _scaled(op: str) -> Spelling:
-    return lambda t, x, other, *, alpha=None: t.record(
-        op, x, other if alpha is None else alpha * other
+    return lambda b, x, other, *, alpha=None: (
+        b.record(op, x, other) if alpha is None else b.record(f"{op}_scaled", x, other, alpha)
     )
 
 
-def _logical(op: str) -> Spelling:
-    return lambda t, x, other: t.record(op, x.bool(), other.bool())
-
-
-def _cast(dtype: torch.dtype) -> Spelling:
-    return lambda t, x: t.cast(x, dtype)
-
-
 def _extreme(op: str) -> Spelling:
-    def spelling(t: Any, x: Any, other: Any = 0, **reducing: Any) -> Any:
+    def spelling(b: Builder, x: Proxy, other: Any = 0, *keepdim: bool, **reducing: Any) -> Proxy:
         if isinstance(other, int) or reducing:
             raise FusionError(f"cannot fuse {op[:3]} over a tensor: it is a reduction")
-        return t.record(op, x, other)
+        return b.record(op, x, other)
 
     return spelling
 
 
-def _div(t: Any, x: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
+def _div(b: Builder, x: Operand, other: Operand, *, rounding_mode: str | None = None) -> Proxy:
     if rounding_mode not in (None, "floor"):
         raise FusionError(f"cannot fuse div with rounding_mode={rounding_mode!r}")
-    return t.record("floor_divide" if rounding_mode else "div", x, other)
+    return _floor_divide(b, x, other) if rounding_mode else b.record("div", x, other)
+
+
+def _floor_divide(b: Builder, x: Operand, other: Operand) -> Proxy:
+    if (
+        b.result_dtype("floor_divide", x, other) in HALVES
+        and isinstance(other, Proxy)
+        and eager.floor_divides_in_16_bits(other)
+    ):
+        return b.record("floor_divide_16", x, other)
+    return b.record("floor_divide", x, other)
+
+
+def _reciprocal(b: Builder, x: Proxy) -> Proxy:
+    return b.record("reciprocal", x)
 
 
 # A general power costs dozens of instructions, and these cost a few.
 _CHEAP_POWERS: dict[float, Spelling] = {
-    2: lambda x: x * x,
-    3: lambda x: x * x * x,
-    0.5: lambda x: x.sqrt(),
-    -0.5: lambda x: x.rsqrt(),
-    -1: lambda x: 1 / x,
-    -2: lambda x: 1 / (x * x),
+    2: lambda b, x: b.record("mul", x, x),
+    3: lambda b, x: b.record("mul", b.record("mul", x, x), x),
+    0.5: _unary("sqrt"),
+    -0.5: _unary("rsqrt"),
+    -1: _reciprocal,
+    -2: lambda b, x: _reciprocal(b, b.record("mul", x, x)),
 }
 
 
-def _pow(t: Any, x: Any, exponent: Any) -> Any:
+def _pow(b: Builder, x: Any, exponent: Operand) -> Proxy:
     if isinstance(exponent, Number) and exponent in _CHEAP_POWERS:
-        x = t.cast(x, t.result_dtype("pow", x, abs(exponent)))
-        if exponent > 0 or x.dtype.is_floating_point:
-            return _CHEAP_POWERS[exponent](x)
-    return t.record("pow", x, exponent)
+        x = b.convert("promote", x, b.result_dtype("pow", x, exponent))
+        if exponent in (2, -1) or eager.has_cheap_powers(x.dtype, x.device):
+            return _CHEAP_POWERS[exponent](b, x)
+    return b.record("pow", x, exponent)
 
 
-def _clamp(t: Any, x: Any, min: Any = None, max: Any = None) -> Any:
+def _clamp(b: Builder, x: Proxy, min: Any = None, max: Any = None) -> Proxy:
     if min is None and max is None:
         raise FusionError("clamp needs a min or a max")
-    x = x if min is None else t.record("clamp_min", x, min)
-    return x if max is None else t.record("clamp_max", x, max)
+    if not isinstance(min, float) and not isinstance(max, float):
+        min, max = _within_range(min, x.dtype), _within_range(max, x.dtype)
+    if min is None:
+        return b.record("clamp_max", x, max)
+    return b.record("clamp_min", x, min) if max is None else b.record("clamp", x, min, max)
 
 
-def _nan_to_num(t: Any, x: Any, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Any:
+def _hardtanh(b: Builder, x: Proxy, min_val: Any = -1.0, max_val: Any = 1.0) -> Proxy:
+    return b.record("hardtanh", x, _within_range(min_val, x.dtype), _within_range(max_val, x.dtype))
+
+
+def _within_range(bound: Any, dtype: torch.dtype) -> Any:
+    """To a uint8, a bound of 256 means 255. As an operand it would wrap around to 0."""
+    if type(bound) not in (int, float) or dtype.is_floating_point or dtype == torch.bool:
+        return bound
+    return min(max(bound, torch.iinfo(dtype).min), torch.iinfo(dtype).max)
+
+
+def _nan_to_num(
+    b: Builder, x: Proxy, nan: Any = None, posinf: Any = None, neginf: Any = None
+) -> Proxy:
+    if not x.dtype.is_floating_point:
+        return x
     largest = torch.finfo(x.dtype).max
-    y = x.masked_fill(x == math.inf, largest if posinf is None else posinf)
-    y = y.masked_fill(x == -math.inf, -largest if neginf is None else neginf)
-    return y.masked_fill(x.isnan(), 0 if nan is None else nan)
+    given, defaults = (nan, posinf, neginf), (0.0, largest, -largest)
+    values = [default if own is None else own for own, default in zip(given, defaults, strict=True)]
+    return b.record("nan_to_num", x, *values)
 
 
-def _gelu(t: Any, x: Any, approximate: str = "none") -> Any:
+def _gelu(b: Builder, x: Proxy, approximate: str = "none") -> Proxy:
     if approximate not in ("none", "tanh"):
         raise FusionError(f"gelu's approximate must be 'none' or 'tanh', not {approximate!r}")
-    return t.record("gelu_tanh" if approximate == "tanh" else "gelu", x)
+    return b.record("gelu_tanh" if approximate == "tanh" else "gelu", x)
 
 
-def _dropout(t: Any, x: Any, p: float = 0.5, training: bool = True) -> Any:
+def _dropout(b: Builder, x: Proxy, p: float = 0.5, training: bool = True) -> Proxy:
     if training and p > 0:
         raise FusionError("cannot fuse dropout while training: it draws random numbers")
     return x
 
 
-def _to(t: Any, x: Any, dtype: Any) -> Any:
-    dtype = getattr(dtype, "dtype", dtype)  # x.to(y) means y's dtype
-    if not isinstance(dtype, torch.dtype):
-        raise FusionError(f"cannot fuse to({dtype!r}): only a change of dtype can be fused")
-    return t.cast(x, dtype)
+def _as_it_is(b: Builder, x: Proxy) -> Proxy:
+    """The tracer casts every result to the dtype that PyTorch gives it, and that is all here."""
+    return x
 
 
-_BINARY = ("mul", "floor_divide", "remainder", "atan2", "maximum", "minimum", *COMPARISONS)
+def _to(b: Builder, x: Proxy, *how: Any, **named: Any) -> Proxy:
+    if "memory_format" in named:
+        raise FusionError("cannot fuse a change of memory format")
+    for each in (*how, named.get("device")):
+        if isinstance(each, str | torch.device) and torch.device(each).type != x.device.type:
+            raise FusionError(f"cannot fuse to({each!r}): only a change of dtype can be fused")
+    return x
+
+
+def _full_like(
+    b: Builder, x: Proxy, fill_value: Any, *, dtype: Any = None, device: Any = None
+) -> Proxy:
+    return b.fill(x, fill_value, dtype)
+
+
+_LOGICAL = ("and", "or", "xor")
+_BINARY = (
+    *("mul", "remainder", "atan2", "maximum", "minimum", *COMPARISONS),
+    *(f"{kind}_{op}" for kind in ("logical", "bitwise") for op in _LOGICAL),
+)
 
 SPELLINGS: dict[str, Spelling] = {
     # Most operations take one tensor, and are spelled as they are named.
@@ -113,61 +162,58 @@ SPELLINGS: dict[str, Spelling] = {
     **{op: _binary(op) for op in _BINARY},
     "add": _scaled("add"),
     "sub": _scaled("sub"),
-    "rsub": lambda t, x, other: t.record("sub", other, x),
+    "rsub": lambda b, x, other, alpha=None: _scaled("sub")(b, other, x, alpha=alpha),
     "div": _div,
+    "floor_divide": _floor_divide,
     "pow": _pow,
-    "square": lambda t, x: x**2,
-    "reciprocal": lambda t, x: 1 / x,
-    "lerp": lambda t, x, end, weight: x + weight * (end - x),
-    "addcmul": lambda t, x, tensor1, tensor2, *, value=1: x + value * tensor1 * tensor2,
-    "addcdiv": lambda t, x, tensor1, tensor2, *, value=1: x + value * (tensor1 / tensor2),
+    "square": lambda b, x: _pow(b, x, 2),
+    "lerp": lambda b, x, end, weight: b.record("lerp", x, end, weight),
+    "addcmul": lambda b, x, tensor1, tensor2, *, value=1: b.record(
+        "addcmul", x, tensor1, tensor2, value
+    ),
+    "addcdiv": lambda b, x, tensor1, tensor2, *, value=1: b.record(
+        "addcdiv", x, tensor1, tensor2, value
+    ),
+    # With a number on the left, as in 2 / x.
+    "__rdiv__": lambda b, x, other: b.record("mul", _reciprocal(b, x), other),
+    "__rfloordiv__": lambda b, x, other: _floor_divide(b, other, x),
+    "__rmod__": _reflected("remainder"),
+    "__rpow__": _reflected("pow"),
     # Choosing.
-    "where": lambda t, condition, input, other: t.record("where", condition, input, other),
-    "masked_fill": lambda t, x, mask, value: t.record("where", mask, t.fill(x, value), x),
+    "where": lambda b, condition, input, other: b.record("where", condition, input, other),
+    "masked_fill": lambda b, x, mask, value: b.record("where", mask, b.fill(x, value), x),
     "max": _extreme("maximum"),
     "min": _extreme("minimum"),
     "clamp": _clamp,
-    "clamp_min": lambda t, x, min: _clamp(t, x, min=min),
-    "clamp_max": lambda t, x, max: _clamp(t, x, max=max),
+    "clamp_min": lambda b, x, min: _clamp(b, x, min=min),
+    "clamp_max": lambda b, x, max: _clamp(b, x, max=max),
     "nan_to_num": _nan_to_num,
-    "isnan": lambda t, x: x != x,
-    "isinf": lambda t, x: abs(x) == math.inf,
-    "isfinite": lambda t, x: abs(x) < math.inf,
-    **{f"logical_{op}": _logical(f"bitwise_{op}") for op in ("and", "or", "xor")},
-    **{f"bitwise_{op}": _binary(f"bitwise_{op}") for op in ("and", "or", "xor")},
-    "bitwise_not": lambda t, x: t.record(
+    "bitwise_not": lambda b, x: b.record(
         "logical_not" if x.dtype == torch.bool else "bitwise_not", x
     ),
     # Activations.
     "gelu": _gelu,
-    "leaky_relu": lambda t, x, negative_slope=0.01: t.record("leaky_relu", x, negative_slope),
-    "elu": lambda t, x, alpha=1.0: t.record("elu", x, alpha),
-    "celu": lambda t, x, alpha=1.0: t.record("celu", x, alpha),
-    "selu": lambda t, x: 1.0507009873554805 * t.record("elu", x, 1.6732632423543772),
-    "softplus": lambda t, x, beta=1.0, threshold=20.0: t.record("softplus", x, beta, threshold),
-    "softsign": lambda t, x: x / (1 + abs(x)),
-    "tanhshrink": lambda t, x: x - x.tanh(),
-    "hardtanh": lambda t, x, min_val=-1.0, max_val=1.0: t.record("hardtanh", x, min_val, max_val),
-    "relu6": lambda t, x: t.record("hardtanh", x, 0.0, 6.0),
-    "hardsigmoid": lambda t, x: t.record("hardtanh", x + 3, 0.0, 6.0) * (1 / 6),
-    "hardswish": lambda t, x: x * t.call("hardsigmoid", x),
-    "hardshrink": lambda t, x, lambd=0.5: x.masked_fill(abs(x) <= lambd, 0),
-    "softshrink": lambda t, x, lambd=0.5: x - x.clamp(-lambd, lambd),
-    "threshold": lambda t, x, threshold, value: x.masked_fill(x <= threshold, value),
+    "leaky_relu": lambda b, x, negative_slope=0.01: b.record("leaky_relu", x, negative_slope),
+    "elu": lambda b, x, alpha=1.0: b.record("elu", x, alpha),
+    "celu": lambda b, x, alpha=1.0: b.record("celu", x, alpha),
+    "softplus": lambda b, x, beta=1.0, threshold=20.0: b.record("softplus", x, beta, threshold),
+    "hardtanh": _hardtanh,
+    "relu6": lambda b, x: _hardtanh(b, x, 0.0, 6.0),
+    "hardshrink": lambda b, x, lambd=0.5: b.record("hardshrink", x, lambd),
+    "softshrink": lambda b, x, lambd=0.5: b.record("softshrink", x, lambd),
+    "threshold": lambda b, x, threshold, value: b.record("threshold", x, threshold, value),
+    "softsign": lambda b, x: b.record("div", x, b.record("add", b.record("abs", x), 1)),
+    "tanhshrink": lambda b, x: b.record("sub", x, b.record("tanh", x)),
     "dropout": _dropout,
     # Dtypes, and tensors of one value.
     "to": _to,
-    "float": _cast(torch.float32),
-    "double": _cast(torch.float64),
-    "half": _cast(torch.float16),
-    "bfloat16": _cast(torch.bfloat16),
-    "int": _cast(torch.int32),
-    "long": _cast(torch.int64),
-    "bool": _cast(torch.bool),
-    "clone": lambda t, x: t.copy(x),
-    "full_like": lambda t, x, fill_value, *, dtype=None: t.fill(x, fill_value, dtype),
-    "zeros_like": lambda t, x, *, dtype=None: t.fill(x, 0, dtype),
-    "ones_like": lambda t, x, *, dtype=None: t.fill(x, 1, dtype),
+    "type": lambda b, x, dtype: x,
+    "type_as": lambda b, x, other: x,
+    **dict.fromkeys(("half", "bfloat16", "float", "double", "clone", "positive"), _as_it_is),
+    **dict.fromkeys(("bool", "byte", "char", "short", "int", "long"), _as_it_is),
+    "full_like": _full_like,
+    "zeros_like": lambda b, x, **named: _full_like(b, x, 0, **named),
+    "ones_like": lambda b, x, **named: _full_like(b, x, 1, **named),
 }
 
 _ALIASES = {
@@ -185,8 +231,22 @@ _ALIASES = {
     "not_equal": "ne",
     "expit": "sigmoid",
     "logsigmoid": "log_sigmoid",
-    "_threshold": "threshold",
-    "type": "to",
-    "type_as": "to",
+    # Most of Python's operators reach the tracer under the names above. These keep their own.
+    "__rsub__": "rsub",
+    "__invert__": "bitwise_not",
+    "__eq__": "eq",
+    **dict.fromkeys(("__pow__", "__ipow__"), "pow"),
+    "__floordiv__": "floor_divide",
+    **{f"__{form}{op}__": f"bitwise_{op}" for op in _LOGICAL for form in ("", "i", "r")},
 }
 SPELLINGS |= {alias: SPELLINGS[name] for alias, name in _ALIASES.items()}
+
+# By the function itself, since another library's "silu" may compute anything.
+SPELLING_OF: dict[Any, Spelling] = {
+    getattr(library, form): spelling
+    for library in (torch, torch.special, F, Tensor)
+    for name, spelling in SPELLINGS.items()
+    for form in (name, f"{name}_")
+    if callable(getattr(library, form, None))
+}
+SPELLING_OF[Tensor.where] = lambda b, x, condition, other: b.record("where", condition, x, other)

@@ -1,29 +1,40 @@
-"""Runs a function on stand-ins for its tensors, and records what it does to them as a graph."""
+"""Runs a function, and records what it does to its tensors as a graph.
 
-import ctypes
+The function gets its real arguments, so `isinstance`, `type` and `is` answer as they always do. A
+TorchFunctionMode catches each PyTorch call on them, adds it to the graph in place of computing it,
+and hands back a placeholder: a tensor with the result's shape and dtype, and no values.
+"""
+
+import contextvars
+import gc
 import inspect
-import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
-from warpwise.fusion.graph import FusionError, Graph, Node, Number, Shape, dtype_name
-from warpwise.fusion.operations import COMPARISONS, COMPUTED_AS, HALVES, operation
-from warpwise.fusion.spellings import SPELLINGS
-from warpwise.fusion.stand_in import StandIn
+from warpwise.fusion import questions
+from warpwise.fusion.builder import Builder
+from warpwise.fusion.calls import record_call
+from warpwise.fusion.graph import FusionError, Graph, Number, Proxy
+from warpwise.fusion.spellings import SPELLING_OF
 
-Operand = StandIn | Number
+_tracing = contextvars.ContextVar("tracing", default=False)
+is_tracing = _tracing.get
+
+_META = torch.device("meta")
+Returns = Callable[[Sequence[Tensor]], Any]
 
 
 class Trace(NamedTuple):
     graph: Graph
     tensors: list[Tensor]  # one for each "input" node: the arguments, then any captured tensors
     scalars: list[Number]  # one for each "scalar" node
-    returns: type  # Tensor, tuple or list
+    returns: Returns | None  # makes the tuple or list that the function returns, if it does
 
 
 def trace(
@@ -32,222 +43,179 @@ def trace(
     kwargs: Mapping[str, Any],
     *,
     constants: bool = True,
+    for_reuse: bool = False,
 ) -> Trace:
-    """Record one call. Python numbers become "constant" nodes, or else "scalar" nodes."""
+    """Record one call. Python numbers become "constant" nodes, or else "scalar" nodes.
+
+    A trace `for_reuse` has an input for each argument, even if two are the same tensor this time.
+    """
     tracer = Tracer(constants)
     code = getattr(fn, "__code__", None)
     names = dict(
         enumerate(code.co_varnames[inspect.ismethod(fn) : code.co_argcount] if code else ())
     )
-
-    def replace(value: Any, name: str) -> Any:
-        return tracer.input(value, name) if isinstance(value, Tensor) else value
-
-    result = fn(
-        *[replace(value, names.get(place, "")) for place, value in enumerate(args)],
-        **{name: replace(value, name) for name, value in kwargs.items()},
+    outputs, returns = tracer.run(
+        fn,
+        [tracer.argument(x, names.get(place, ""), for_reuse) for place, x in enumerate(args)],
+        {name: tracer.argument(x, name, for_reuse) for name, x in kwargs.items()},
     )
-    returns = list if isinstance(result, list) else tuple if isinstance(result, tuple) else Tensor
-    outputs = [result] if returns is Tensor else result
-    if not outputs or not all(isinstance(output, StandIn | Tensor) for output in outputs):
-        raise FusionError(f"a fused function must return one or more tensors, not {result!r}")
-    output_names = tuple(tracer.adopt(output).node.name for output in outputs)
-    # The kernel reads its inputs after the function has returned, not when the function used them.
-    if list(map(_version, tracer.tensors)) != tracer.versions:
-        raise FusionError("cannot fuse a function that changes in place a tensor that it reads")
-    return Trace(Graph(tuple(tracer.nodes), output_names), tracer.tensors, tracer.scalars, returns)
+    tracer.check_effects()
+    graph, scalars = tracer.builder.finish(outputs)
+    return Trace(graph, tracer.builder.tensors, scalars, returns)
 
 
-class Tracer:
+class Tracer(TorchFunctionMode):
     def __init__(self, constants: bool) -> None:
-        self.nodes: list[Node] = []
-        self.tensors: list[Tensor] = []
-        self.versions: list[int] = []
-        self.scalars: list[Number] = []
-        self._constants = constants
+        super().__init__()
+        self.builder = Builder(constants)
         self._grad_enabled = torch.is_grad_enabled()
-        self._inputs: dict[int, StandIn] = {}  # by the id of a captured tensor
-        self._floats: dict[tuple[int, torch.dtype], tuple[float, Node]] = {}
+        self._failure: Exception | None = None
+        # These go by a tensor's id. Holding the tensor keeps the id from being reused.
+        self._traced: dict[int, Proxy] = {}  # arguments and placeholders
+        self._captured: dict[int, Proxy] = {}  # real tensors that the function found for itself
+        self._placeholders: dict[int, Tensor] = {}
+        self._versions: list[int] = []  # of the inputs
 
-    def call(self, name: str, /, *args: Any, **kwargs: Any) -> StandIn:
-        """Handle one call of a PyTorch function or method, given by name."""
-        in_place = kwargs.pop("inplace", False) or name.endswith("_")
-        spelling = SPELLINGS.get(name.removesuffix("_"))
-        if spelling is None:
-            raise FusionError(
-                f"cannot fuse {name}: it is not one of the elementwise operations that fuse knows. "
-                "Do it outside the fused function."
-            )
-        self.check_grad_mode()
-        if "input" in kwargs and not args and "condition" not in kwargs:
-            args = (kwargs.pop("input"),)
-        args = tuple(self.adopt(value) for value in args)
-        kwargs = {key: self.adopt(value) for key, value in kwargs.items()}
+    def argument(self, value: Any, name: str, for_reuse: bool) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        if id(value) in self._traced:
+            if not for_reuse:
+                return value
+            twin = value.detach()  # `run` holds it, in its list of arguments
+            self._traced[id(twin)] = self._input(value, name)
+            return twin
+        self._traced[id(value)] = self._input(value, name)
+        return value
+
+    def run(
+        self, fn: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> tuple[list[Proxy], Returns | None]:
+        token = _tracing.set(True)
         try:
-            result = spelling(self, *args, **kwargs)
-        except TypeError as error:
-            if isinstance(error, FusionError):
-                raise
-            shown = ["tensor" if isinstance(value, StandIn) else repr(value) for value in args]
-            shown += [f"{key}=..." for key in kwargs]
-            raise FusionError(f"cannot fuse {name}({', '.join(shown)})") from error
-        return self._overwrite(name, args[0], result) if in_place else result
+            with self:
+                result = fn(*args, **kwargs)
+        finally:
+            _tracing.reset(token)
+            # A refusal stands even if the function caught it, and took a path that it would not
+            # take in PyTorch. A tensor's operators catch it too, to return NotImplemented.
+            if self._failure is not None:
+                raise self._failure from self._failure.__cause__
+        returns = None
+        if isinstance(result, tuple | list):
+            plain = list if isinstance(result, list) else tuple
+            returns = getattr(type(result), "_make", plain)  # a named tuple has _make
+        outputs = result if returns else [result]
+        if not outputs or not all(isinstance(output, Tensor) for output in outputs):
+            raise FusionError(f"a fused function must return one or more tensors, not {result!r}")
+        proxies = [self._proxy(output) for output in outputs]
+        if not all(tensor.is_cpu for tensor in self.builder.tensors) and any(
+            proxy.device.type == "cpu" for proxy in proxies
+        ):
+            raise FusionError("cannot fuse a result on the CPU with inputs on another device")
+        return proxies, returns
 
-    def check_grad_mode(self) -> None:
+    def check_effects(self) -> None:
+        # The kernel reads its inputs after the function has returned, not when it used them.
+        if list(map(_version, self.builder.tensors)) != self._versions:
+            raise FusionError(_CHANGES_WHAT_IT_READS)
+        placeholders = list(map(weakref.ref, self._placeholders.values()))
+        self._placeholders.clear()
+        if any(each() is not None for each in placeholders):
+            gc.collect()  # only garbage may be holding them
+            if any(each() is not None for each in placeholders):
+                raise FusionError(
+                    "cannot fuse a function that keeps an intermediate value, as a hook or an "
+                    "attribute may: it is never in memory, so return it instead"
+                )
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """PyTorch calls this, instead of computing, for each function and method of tensors."""
+        kwargs = kwargs or {}
+        if not self._has_traced(args) and not self._has_traced(kwargs.values()):
+            self._check_no_input_changes(func, args, kwargs)
+            return func(*args, **kwargs)  # such as weight.view(-1, 1), for a captured weight
+        try:
+            if func in SPELLING_OF:
+                return self._record(func, args, kwargs)
+            proxy = self._traced.get(id(args[0])) if args else None
+            is_real = proxy is not None and id(args[0]) not in self._placeholders
+            return questions.answer(func, args, kwargs, proxy, is_real)
+        except Exception as error:
+            self._failure = self._failure or error
+            raise
+
+    def _record(self, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Tensor:
         if torch.is_grad_enabled() != self._grad_enabled:
-            raise FusionError("cannot fuse a change of grad mode: put no_grad around the call")
-
-    def record(self, op: str, *operands: Operand) -> StandIn:
-        """Add one operation, after converting its operands to the type that it computes in."""
-        dtype = self.result_dtype(op, *operands)
-        compares = op in COMPARISONS
-        common = self.result_dtype("mul", *operands) if compares else dtype
-        how = operation(op)
-        if (how.on_floats if common.is_floating_point else how.on_integers) is None:
-            raise FusionError(f"cannot fuse {op} on {dtype_name(common)}")
-        nodes = [
-            # A condition stays a bool, whatever the type of the values that it chooses between.
-            self._convert(x, torch.bool if op == "where" and place == 0 else common, compares)
-            for place, x in enumerate(operands)
-        ]
-        return StandIn(self, self._add(op, nodes, _broadcast(op, nodes), dtype))
-
-    def result_dtype(self, op: str, *operands: Operand) -> torch.dtype:
-        kinds: tuple[Any, ...] = tuple(
-            (x.dtype, x.ndim > 0) if isinstance(x, StandIn) else type(x) for x in operands
-        )
-        return _ask_pytorch(op, kinds, torch.get_default_dtype())
-
-    def input(self, tensor: Tensor, name: str = "") -> StandIn:
-        # The name will be part of C++ identifiers, and must not be one that the compiler makes up.
-        if not re.fullmatch(r"(?!(t|in|out)\d+$)[A-Za-z]\w*", name, re.ASCII):
-            name = f"in{len(self.tensors)}"
-        if tensor.dtype not in COMPUTED_AS or tensor.layout != torch.strided:
-            kind = tensor.dtype if tensor.layout == torch.strided else tensor.layout
-            raise FusionError(f"cannot fuse {name}: {kind} tensors are not supported")
-        self.tensors.append(tensor)
-        self.versions.append(_version(tensor))
-        self.nodes.append(Node(name, "input", (), tuple(tensor.shape), tensor.dtype))
-        return StandIn(self, self.nodes[-1], is_input=True)
-
-    def adopt(self, value: Any) -> Any:
-        """Make a real tensor that the function found for itself into one more input."""
-        if isinstance(value, Tensor):
-            if id(value) not in self._inputs:
-                self._inputs[id(value)] = self.input(value)
-            return self._inputs[id(value)]
-        if isinstance(value, StandIn) and value.tracer is not self:
-            raise FusionError("cannot fuse a value that was kept from an earlier call")
-        return value.item() if isinstance(value, np.generic) else value
-
-    def cast(self, x: StandIn, dtype: torch.dtype) -> StandIn:
-        if dtype not in COMPUTED_AS:
-            raise FusionError(f"cannot fuse a conversion to {dtype}")
-        if x.dtype == dtype:
-            return x
-        return StandIn(self, self._add("cast", [x.node], x.node.shape, dtype))
-
-    def copy(self, x: StandIn) -> StandIn:
-        return StandIn(self, x.node)
-
-    def fill(self, like: StandIn, value: Operand, dtype: torch.dtype | None = None) -> StandIn:
-        dtype = dtype or like.dtype
-        if isinstance(value, StandIn):
-            return self.cast(value, dtype)
-        number = self._number(value, dtype, exactly=True)
-        return StandIn(self, self._add("fill", [number], like.node.shape, dtype))
-
-    def _overwrite(self, name: str, target: StandIn, result: StandIn) -> StandIn:
-        if target.is_input:
             raise FusionError(
-                f"cannot fuse {name} in place on the input {target.node.name}: a fused function "
-                "leaves its inputs unchanged, so return the new value instead"
+                "cannot fuse a change of grad mode, as by no_grad or an autograd.Function: "
+                "do that outside the fused function"
             )
-        if result.shape != target.shape or not torch.can_cast(result.dtype, target.dtype):
-            raise FusionError(f"the result of {name} does not fit the tensor that it overwrites")
-        target.node = self.cast(result, target.dtype).node
-        return target
+        if "input" in kwargs and not args and "condition" not in kwargs:
+            kwargs = dict(kwargs)
+            args = (kwargs.pop("input"),)
+        operands = list(map(self._proxy, args))
+        keywords = {key: self._proxy(value) for key, value in kwargs.items()}
+        effect = record_call(self.builder, func, operands, keywords)
+        if effect.in_place:
+            if id(args[0]) not in self._placeholders:
+                raise FusionError(
+                    f"cannot fuse {questions.name_of(func)} in place on the input "
+                    f"{operands[0].node.name}: a fused function leaves its inputs unchanged, so "
+                    "return the new value instead"
+                )
+            self._traced[id(args[0])] = effect.result  # for every name that the tensor has
+        return args[0] if effect.is_first_argument else self._placeholder(effect.result)
 
-    def _convert(self, x: Operand, dtype: torch.dtype, exactly: bool) -> Node:
-        """Arithmetic keeps float's precision for 16-bit dtypes; a comparison rounds `exactly`."""
-        if not isinstance(x, StandIn):
-            return self._number(x, dtype, exactly)
-        if exactly or COMPUTED_AS[x.dtype] != COMPUTED_AS[dtype]:
-            return self.cast(x, dtype).node
-        return x.node
+    def _placeholder(self, proxy: Proxy) -> Tensor:
+        tensor = torch.empty(proxy.node.shape, dtype=proxy.dtype, device=_META)
+        self._placeholders[id(tensor)] = tensor
+        self._traced[id(tensor)] = proxy
+        return tensor
 
-    def _number(self, number: Number, dtype: torch.dtype, exactly: bool) -> Node:
-        if dtype in HALVES and not exactly:
-            dtype = torch.float32
-        if self._constants:
-            return self._add("constant", [], (), dtype, _rounded(number, dtype))
-        # One float used twice is one parameter. Merging numbers that are merely equal would make
-        # the graph depend on their values. Holding the float keeps its id from being reused.
-        key = (id(number), dtype)
-        if key in self._floats:
-            return self._floats[key][1]
-        self.scalars.append(_rounded(number, dtype))
-        node = self._add("scalar", [], (), dtype)
-        if isinstance(number, float):
-            self._floats[key] = (number, node)
-        return node
+    def _proxy(self, value: Any) -> Any:
+        """A tensor's proxy. One that the function found for itself becomes one more input."""
+        if not isinstance(value, Tensor):
+            return value.item() if isinstance(value, np.generic) else value
+        proxy = self._traced.get(id(value)) or self._captured.get(id(value))
+        if proxy is None:
+            if value.is_meta and not any(tensor.is_meta for tensor in self.builder.tensors):
+                raise FusionError(
+                    "cannot fuse a tensor that has no values: it was made out of the tracer's "
+                    "sight, as by TorchScript or a C++ extension"
+                )
+            proxy = self._captured[id(value)] = self._input(value)
+        return proxy
 
-    def _add(
-        self,
-        op: str,
-        operands: list[Node],
-        shape: Shape,
-        dtype: torch.dtype,
-        value: Number | None = None,
-    ) -> Node:
-        name = f"t{len(self.nodes) - len(self.tensors)}"
-        self.nodes.append(Node(name, op, tuple(x.name for x in operands), shape, dtype, value))
-        return self.nodes[-1]
+    def _input(self, tensor: Tensor, name: str = "") -> Proxy:
+        self._versions.append(_version(tensor))
+        return self.builder.input(tensor, name)
+
+    def _has_traced(self, values: Iterable[Any]) -> bool:
+        for value in values:
+            if id(value) in self._traced:
+                return True
+            if isinstance(value, list | tuple) and self._has_traced(value):
+                return True
+        return False
+
+    def _check_no_input_changes(self, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        """Versions miss a change made through `.data`, or in inference mode."""
+        target = kwargs.get("out")
+        if args and (kwargs.get("inplace") or questions.changes_in_place(func)):
+            target = args[0]
+        if isinstance(target, Tensor) and target.layout is torch.strided:
+            storage = target.untyped_storage()
+            if any(tensor.untyped_storage() is storage for tensor in self.builder.tensors):
+                self._failure = self._failure or FusionError(_CHANGES_WHAT_IT_READS)
+                raise self._failure
 
 
-@cache
-def _ask_pytorch(op: str, kinds: tuple[Any, ...], default_dtype: torch.dtype) -> torch.dtype:
-    """Find a result's dtype by trying the operation on one element, so the rules are PyTorch's.
-
-    A kind is a Python number's type, or a tensor's dtype and whether it has any dimensions.
-    `default_dtype` is here because the answer, which is cached, depends on it.
-    """
-    examples = []
-    for kind in kinds:
-        if isinstance(kind, tuple):
-            examples.append(torch.ones((1,) if kind[1] else (), dtype=kind[0], device="cpu"))
-        elif issubclass(kind, Number):
-            examples.append(kind(1))
-        else:
-            raise FusionError(f"cannot fuse {op} with a {kind.__name__}: use tensors and numbers")
-    try:
-        with torch.autocast("cpu", enabled=False):
-            return operation(op).pytorch(*examples).dtype
-    except RuntimeError as error:
-        raise FusionError(f"cannot fuse {op}, since PyTorch refuses it: {error}") from None
+_CHANGES_WHAT_IT_READS = "cannot fuse a function that changes in place a tensor that it reads"
 
 
 def _version(tensor: Tensor) -> int:
     """Counts the changes made to a tensor in place, where PyTorch keeps count."""
     return 0 if tensor.is_inference() else tensor._version
-
-
-def _broadcast(op: str, operands: list[Node]) -> Shape:
-    shapes = [node.shape for node in operands if node.shape]
-    if len(set(shapes)) <= 1:
-        return shapes[0] if shapes else ()
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise ValueError(f"{op} cannot broadcast shapes {listed}") from None
-
-
-def _rounded(number: Number, dtype: torch.dtype) -> Number:
-    """The number as this dtype holds it. A float32 stays as written unless it overflows."""
-    if dtype == torch.float32:
-        nearest = ctypes.c_float(number).value
-        return float(number) if 0 < abs(nearest) < float("inf") else nearest
-    is_float = isinstance(number, float) or dtype.is_floating_point
-    widest = torch.float64 if is_float else torch.int64
-    return torch.tensor(number, dtype=widest, device="cpu").to(dtype).item()

@@ -1,0 +1,205 @@
+"""Adds operations to a graph, with each operand converted as eager PyTorch converts it."""
+
+import ctypes
+import math
+import re
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warpwise.fusion import eager
+from warpwise.fusion.graph import FusionError, Graph, Node, Number, Proxy, Shape, dtype_name
+from warpwise.fusion.operations import COMPUTED_AS, HALVES, OWN_OPERATIONS, PREDICATES, operation
+from warpwise.fusion.rounding import nodes_to_round
+
+Operand = Proxy | Number
+
+
+class Builder:
+    def __init__(self, constants: bool, count: int = 0) -> None:
+        self.constants = constants  # whether Python numbers become "constant" or "scalar" nodes
+        self.count = count  # of the names given out: t0, t1...
+        self.tensors: list[Tensor] = []  # one for each "input" node
+        self._nodes: list[Node] = []
+        self._scalars: dict[str, Number] = {}
+        self._scalar_divisions: list[tuple[Proxy, Operand]] = []  # each quotient and its divisor
+
+    def input(self, tensor: Tensor, name: str = "") -> Proxy:
+        # The name will be part of C++ identifiers, and must not be one that the compiler makes up.
+        if not _USABLE_NAME.fullmatch(name):
+            name = f"in{len(self.tensors)}"
+        if tensor.dtype not in COMPUTED_AS or tensor.layout != torch.strided:
+            kind = tensor.dtype if tensor.layout == torch.strided else tensor.layout
+            raise FusionError(f"cannot fuse {name}: {kind} tensors are not supported")
+        if type(tensor) is not Tensor and _overrides_operations(type(tensor)):
+            raise FusionError(
+                f"cannot fuse {name}: a {type(tensor).__name__} defines its own operations"
+            )
+        self.tensors.append(tensor)
+        self._nodes.append(Node(name, "input", (), tuple(tensor.shape), tensor.dtype))
+        return Proxy(self._nodes[-1], tensor.device)
+
+    def record(self, op: str, *operands: Operand) -> Proxy:
+        """Add one operation, after converting its operands to the type that it computes in."""
+        device = _device_of(op, operands)
+        how = operation(op)
+        common = dtype = eager.outcome_of(op, how.pytorch, operands, {}).dtype
+        if op in PREDICATES:  # the result is a bool, and the operands are converted as for x * y
+            common = self.result_dtype("mul", operands[0], operands[-1])
+        if (how.on_floats if common.is_floating_point else how.on_integers) is None:
+            raise FusionError(f"cannot fuse {op} on {dtype_name(common)}")
+
+        nodes = []
+        for place, x in enumerate(operands):
+            if op == "where" and place == 0:
+                nodes.append(self._operand(x, torch.bool))
+            elif common in HALVES and (
+                op in OWN_OPERATIONS or eager.stays_float32(op, place, x, device)
+            ):
+                nodes.append(self._operand(x, torch.float32))
+            else:
+                nodes.append(self._operand(x, common))
+        result = Proxy(self._add(op, nodes, _broadcast(op, nodes), dtype), device)
+        divisor = operands[-1]
+        if op == "div" and (not isinstance(divisor, Proxy) or divisor.device != device):
+            self._scalar_divisions.append((result, divisor))
+        return result
+
+    def result_dtype(self, op: str, *operands: Operand) -> torch.dtype:
+        _device_of(op, operands)
+        return eager.outcome_of(op, operation(op).pytorch, operands, {}).dtype
+
+    def convert(self, op: str, x: Proxy, dtype: torch.dtype) -> Proxy:
+        """`op` is "cast" where the function asks for it, and "promote" where PyTorch implies it."""
+        if dtype not in COMPUTED_AS:
+            raise FusionError(f"cannot fuse a conversion to {dtype}")
+        if x.dtype == dtype:
+            return x
+        return Proxy(self._add(op, [x.node], x.node.shape, dtype), x.device)
+
+    def fill(self, like: Proxy, value: Operand, dtype: torch.dtype | None = None) -> Proxy:
+        dtype = dtype or like.dtype
+        if dtype not in COMPUTED_AS:
+            raise FusionError(f"cannot fuse a tensor of {dtype}")
+        node = self._add("fill", [self._operand(value, dtype)], like.node.shape, dtype)
+        return Proxy(node, like.device)
+
+    def extend(self, piece: "Builder") -> None:
+        """Take in the nodes of a builder that carried on from this one's count."""
+        self.count = piece.count
+        self._nodes += piece._nodes
+        self._scalars |= piece._scalars
+        self._scalar_divisions += piece._scalar_divisions
+
+    def finish(self, outputs: list[Proxy]) -> tuple[Graph, list[Number]]:
+        """The graph, and a number for each of its "scalar" nodes."""
+        names = tuple(output.node.name for output in outputs)
+        for quotient, divisor in self._scalar_divisions:
+            if (
+                eager.backend_of(quotient.device) == "cuda"
+                and quotient.node.name in nodes_to_round(Graph(tuple(self._nodes), names))
+                and eager.divides_by_reciprocal(_computed_in(quotient.dtype), quotient.device)
+            ):
+                self._multiply_by_reciprocal(quotient.node, divisor)
+        scalars = [self._scalars[node.name] for node in self._nodes if node.op == "scalar"]
+        return Graph(tuple(self._nodes), names), scalars
+
+    def _multiply_by_reciprocal(self, quotient: Node, divisor: Operand) -> None:
+        place = self._nodes.index(quotient)
+        self._nodes, later = self._nodes[:place], self._nodes[place + 1 :]
+        reciprocal: Operand
+        if isinstance(divisor, Proxy):
+            reciprocal = self.record("div", 1, self.convert("promote", divisor, torch.float64))
+        else:
+            reciprocal = 1 / divisor if divisor else math.copysign(math.inf, divisor)
+        factor = self._operand(reciprocal, _computed_in(quotient.dtype))
+        product = quotient._replace(op="mul", operands=(quotient.operands[0], factor.name))
+        self._nodes += [product, *later]
+
+    def _operand(self, x: Operand, dtype: torch.dtype) -> Node:
+        if not isinstance(x, Proxy):
+            return self._number(x, dtype)
+        if x.dtype == dtype or (x.dtype in HALVES and dtype == torch.float32):
+            return x.node  # a 16-bit value is held in a float already
+        return self.convert("promote", x, dtype).node
+
+    def _number(self, number: Number, dtype: torch.dtype) -> Node:
+        if self.constants:
+            return self._add("constant", [], (), dtype, _as_held(number, dtype))
+        node = self._add("scalar", [], (), dtype)
+        self._scalars[node.name] = _as_held(number, dtype)
+        return node
+
+    def _add(
+        self,
+        op: str,
+        operands: list[Node],
+        shape: Shape,
+        dtype: torch.dtype,
+        value: Number | None = None,
+    ) -> Node:
+        node = Node(f"t{self.count}", op, tuple(x.name for x in operands), shape, dtype, value)
+        self.count += 1
+        self._nodes.append(node)
+        return node
+
+
+_USABLE_NAME = re.compile(r"(?!(t|in|out)\d+$)[A-Za-z]\w*", re.ASCII)
+
+
+def _overrides_operations(kind: type) -> bool:
+    own = [vars(base) for base in kind.__mro__ if not issubclass(torch.nn.Parameter, base)]
+    return any("__torch_function__" in names or "__torch_dispatch__" in names for names in own)
+
+
+def _computed_in(dtype: torch.dtype) -> torch.dtype:
+    return torch.float32 if dtype in HALVES else dtype
+
+
+def _device_of(op: str, operands: tuple[Operand, ...]) -> torch.device:
+    """Where the result is. As in PyTorch, a CPU tensor with no dimensions may go with any other."""
+    leader = None
+    for x in operands:
+        if not isinstance(x, Proxy):
+            if not isinstance(x, Number):
+                kind = type(x).__name__
+                raise FusionError(f"cannot fuse {op} with a {kind}: use tensors and numbers")
+        elif leader is None or leader.is_cpu_scalar:
+            leader = x
+        elif x.device != leader.device and not x.is_cpu_scalar:
+            odd, other = (leader, x) if leader.device.type == "cpu" else (x, leader)
+            raise ValueError(
+                f"{odd.node.name} is on {odd.device}, but another input is on {other.device}"
+            )
+    if leader is None:
+        raise FusionError(f"cannot fuse {op} of numbers alone")
+    return leader.device
+
+
+def _broadcast(op: str, operands: list[Node]) -> Shape:
+    shapes = [node.shape for node in operands if node.shape]
+    if len(set(shapes)) <= 1:
+        return shapes[0] if shapes else ()
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise ValueError(f"{op} cannot broadcast shapes {listed}") from None
+
+
+def _as_held(number: Number, dtype: torch.dtype) -> Number:
+    """The number as this dtype holds it. A float32 stays as written unless it overflows."""
+    if dtype == torch.float64:
+        return float(number)
+    if dtype == torch.float32:
+        nearest = ctypes.c_float(number).value
+        return float(number) if 0 < abs(nearest) < math.inf else nearest
+    if dtype == torch.bool:
+        return bool(number)
+    if dtype in HALVES:
+        return torch.tensor(float(number), dtype=dtype, device="cpu").item()
+    if not math.isfinite(number):
+        raise FusionError(f"cannot fuse a conversion of {number} to {dtype_name(dtype)}")
+    limits = torch.iinfo(dtype)
+    return (int(number) - limits.min) % 2**limits.bits + limits.min  # an integer wraps around

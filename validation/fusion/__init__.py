@@ -1,0 +1,1 @@
+"""`ww.fuse` against eager PyTorch, over every operation and mix of operands."""

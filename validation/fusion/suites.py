@@ -1,0 +1,34 @@
+"""The three suites of samples, divided among processes."""
+
+import functools
+import random
+from typing import Any
+
+import torch
+
+from validation.fusion import opinfo, samples
+from validation.fusion.compare import Finding, check
+
+SUITES = ["operations", "chains", "opinfo"]
+BATCH = 60  # samples to a kernel
+
+
+@functools.cache
+def _samples(suite: str, device: str, count: int, seed: int) -> tuple[list[Any], dict[str, Any]]:
+    if suite == "opinfo":
+        return opinfo.samples(device)
+    rng = random.Random(seed)
+    if suite == "chains":
+        return samples.chains(10 * count, rng), samples.tensors(device)
+    return samples.single_operations(count, rng), samples.tensors(device)
+
+
+def share(job: int, jobs: int, *which: Any) -> list[Finding]:
+    """One process's share of the batches."""
+    torch.set_num_threads(1)
+    chosen, values = _samples(*which)
+    findings: list[Finding] = []
+    for batch in range(job, -(-len(chosen) // BATCH), jobs):
+        some = chosen[batch * BATCH : (batch + 1) * BATCH]
+        findings += check(some, values, numbers_as_parameters=batch % 2 == 1)
+    return findings
