@@ -9,6 +9,7 @@ pytestmark = pytest.mark.usefixtures("sample_course")
 
 ANSWER = """
 import numpy as np
+import torch
 from numba import cuda
 
 TWO = cuda.to_device(np.array([2], np.float32))
@@ -35,7 +36,12 @@ def test_numbas_host_calls_pass():
 
 
 @pytest.mark.parametrize(
-    "cheat", ["y.copy_to_device(2 * fetched)", "times[1, 1](2 * fetched, TWO, y)"]
+    "cheat",
+    [
+        "y.copy_to_device(2 * fetched)",
+        "times[1, 1](2 * fetched, TWO, y)",
+        "times[1, 1](torch.from_numpy(2 * fetched), TWO, y)",
+    ],
 )
 def test_computing_on_the_host_does_not(cheat):
     text = ANSWER.replace("cuda.synchronize()", cheat)

@@ -26,7 +26,8 @@ def _refuse(operation: str) -> Rejected:
     return Rejected(
         Status.WRONG_VALUES,
         f"launch(...) uses PyTorch's {operation}. It may allocate and reshape tensors, "
-        "but your kernel has to do the computing.",
+        "but your kernel has to do the computing. It reads and writes the tensors as they are, "
+        "with no need for copies.",
     )
 
 
@@ -34,6 +35,9 @@ class _NoOperators(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not func.is_view and func.overloadpacket.__name__ not in _ALLOCATING:
             raise _refuse(func.overloadpacket.__name__)
+        if func.overloadpacket.__name__ == "lift_fresh" and args[0].numel() > 1:
+            storage = args[0].untyped_storage()  # a tensor made from a list or a NumPy array
+            numba_copies.report("to the device", storage.data_ptr(), storage.nbytes())
         return func(*args, **(kwargs or {}))
 
     @classmethod
