@@ -63,8 +63,12 @@ def test_an_answer_that_fits_only_some_inputs_gets_wrong_values(row):
     assert verdict.status is Status.WRONG_VALUES, verdict
 
 
-def test_a_block_as_wide_as_the_image_is_refused():
-    verdict = judge("mirror", "(32, 8)", "(width, 1)", IMAGE_GRID, "grid = (1, height)")
+@cases(
+    ("mirror", "(32, 8)", "(width, 1)", IMAGE_GRID, "grid = (1, height)"),
+    ("grayscale", "[grid, block]", "[block, grid]"),
+)
+def test_a_block_that_grows_with_the_image_is_refused(row):
+    verdict = judge(*row)
     assert verdict.status is Status.FAULT
     assert "from 1 to 1024" in str(verdict)
 
@@ -124,6 +128,13 @@ def test_threads_that_each_loop_over_the_whole_array_fail(row):
     verdict = judge(*row)
     assert verdict.status is Status.OVER_BUDGET, verdict
     assert "where one is enough" in verdict.summary
+
+
+def test_lanes_that_each_read_the_whole_row_fail():
+    verdict = judge(
+        "stable_softmax", "threadIdx.x; j < columns; j += 32) top", "0; j < columns; ++j) top"
+    )
+    assert verdict.status is Status.OVER_BUDGET, verdict
 
 
 @cases(

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 from validation.mutate import mutants as mutants_module
+from validation.mutate.edit import Mutation
+from validation.mutate.launches import Launch, largest_launch
 from validation.mutate.mutants import EQUIVALENT, equivalents, mutants
 from validation.mutate.run import judge
 
@@ -12,8 +14,8 @@ from warpwise.course.verdict import Status
 from warpwise.files import read_source
 
 
-def changed_lines(text, mutation, language="cuda"):
-    found = mutants(text, language)
+def changed_lines(text, mutation, language="cuda", launch=None):
+    found = mutants(text, language, launch)
     return [mutant.change.after for mutant in found if mutant.change.mutation == mutation]
 
 
@@ -73,6 +75,52 @@ __global__ void k(int n) { if (n < 2) return; }
     ]
 
 
+def test_a_start_becomes_finite_but_a_comparison_with_infinity_stays():
+    text = "float top = -INFINITY;\nif (top == -INFINITY) return;"
+    assert changed_lines(text, Mutation.FINITE_START) == [
+        "float top = -0.0f;",
+        "float top = -1e4f;",
+    ]
+
+
+def test_a_threshold_moves_both_ways():
+    text = "y = v > 20.0f ? v : 2.0f;\nz = fminf(v, 0.0f);"
+    assert changed_lines(text, Mutation.MOVE_THRESHOLD) == [
+        "y = v > 5.0f ? v : 2.0f;",
+        "y = v > 80.0f ? v : 2.0f;",
+        "z = fminf(v, -0.001f);",
+        "z = fminf(v, 0.001f);",
+    ]
+
+
+def test_sizes_are_swapped_only_where_both_are_known():
+    text = """__device__ int at(int row, int width) { return row * width; }
+    __global__ void k(int height, int width) {
+        f(row < height, col < width);
+        g(height * width);
+    }"""
+    assert changed_lines(text, Mutation.SWAP_SIZES) == ["f(row < width, col < height);"]
+
+
+def test_a_launch_is_fixed_to_the_largest_that_the_cases_make(monkeypatch):
+    monkeypatch.setenv("WARPWISE_DEVICE", "cpu")
+    launch = largest_launch(catalog.find("histogram"))
+    assert launch == ((7, 1, 1), (512, 1, 1))
+    assert changed_lines("i += gridDim.x * blockDim.x;", Mutation.FIX_LAUNCH, "cuda", launch) == [
+        "i += 7 * blockDim.x;",
+        "i += gridDim.x * 512;",
+    ]
+    assert changed_lines("n = cuda.gridsize(1)", Mutation.FIX_LAUNCH, "python", launch) == [
+        "n = 3584"
+    ]
+
+
+def test_an_answers_own_launch_is_fixed_and_sized_by_the_data():
+    text, launch = "k[n // 32, 32](x)", Launch((9, 1, 1), (32, 1, 1))
+    assert changed_lines(text, Mutation.FIX_LAUNCH, "python", launch) == ["k[(9, 1, 1), 32](x)"]
+    assert changed_lines(text, Mutation.SIZE_BLOCK, "python") == ["k[1, (n // 32) * (32)](x)"]
+
+
 def test_a_mutant_keeps_its_name_when_lines_move_or_comments_change():
     (before,) = mutants("__syncthreads();  // why", "cuda")
     (after,) = mutants("\n\n    __syncthreads();  // a better reason", "cuda")
@@ -84,7 +132,9 @@ def test_every_listed_equivalent_is_a_mutant_of_a_solution():
     for path in EQUIVALENT.glob("*.toml"):
         exercise = catalog.find(path.stem)
         found = mutants(read_source(exercise.solution), exercise.language)
-        assert set(equivalents(exercise.name)) <= {mutant.change for mutant in found}, path
+        # Only a run knows the launches, and it reports a stale entry of that kind itself.
+        listed = {each for each in equivalents(path.stem) if each.mutation != Mutation.FIX_LAUNCH}
+        assert listed <= {mutant.change for mutant in found}, path
 
 
 class TestJudging:

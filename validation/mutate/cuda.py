@@ -6,7 +6,9 @@ It relies on clang-format's spacing, in which `a < b` is a comparison and `f<T>`
 import re
 from collections.abc import Iterator
 
+from validation.mutate import numbers
 from validation.mutate.edit import Edit, Mutation
+from validation.mutate.launches import Launch
 
 Span = tuple[int, int]
 
@@ -15,6 +17,8 @@ _BARRIER = re.compile(r"(?:__syncthreads|__syncwarp|__threadfence|[\w:.()]+\.syn
 COMPARISON = re.compile(r"(?<=\s)(?:<|>=)(?=\s)")
 _LEAVES = re.compile(r"\s*\{?\s*(?:return|continue|break)\b")
 _AXIS = re.compile(r"\b(threadIdx|blockIdx|blockDim|gridDim)\.([xy])\b")
+_DIMENSION = re.compile(r"\b(gridDim|blockDim)\.([xyz])\b")
+_FUNCTION = re.compile(r"\b__(?:global|device)__[^{;]*\{")
 _OTHER = {"x": "y", "y": "x"}
 _STARTS_EXPRESSION = re.compile(r"(?:[,;?]|\s:|\s[-+*/]?=|\breturn)\s$")
 
@@ -22,7 +26,7 @@ _STARTS_EXPRESSION = re.compile(r"(?:[,;?]|\s:|\s[-+*/]?=|\breturn)\s$")
 OFF_BY_ONE = {"<": "<=", ">=": ">"}
 
 
-def edits(text: str) -> Iterator[Edit]:
+def edits(text: str, launch: Launch | None = None) -> Iterator[Edit]:
     code = _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
     for found in _BARRIER.finditer(code):
         yield Edit(*found.span(), "(void)0", Mutation.DROP_BARRIER)
@@ -31,6 +35,13 @@ def edits(text: str) -> Iterator[Edit]:
     yield from _dropped_guards(code)
     yield from _dropped_clamps(code)
     yield from swapped_axes(code)
+    yield from numbers.finite_starts(code)
+    yield from numbers.moved_thresholds(code)
+    for function in _FUNCTION.finditer(code):
+        body = function.end(), _closing(code, function.end())
+        yield from numbers.swapped_sizes(code, body, re.findall(r"\bint (\w+)", function[0]))
+    if launch:
+        yield from _fixed_dimensions(code, launch)
 
 
 def swapped_axes(code: str) -> Iterator[Edit]:
@@ -40,6 +51,14 @@ def swapped_axes(code: str) -> Iterator[Edit]:
             start, end = uses[0].start(), uses[-1].end()
             swapped = _AXIS.sub(lambda use: f"{use[1]}.{_OTHER[use[2]]}", code[start:end])
             yield Edit(start, end, swapped, Mutation.SWAP_AXES)
+
+
+def _fixed_dimensions(code: str, launch: Launch) -> Iterator[Edit]:
+    """Only a kernel that asks for its grid is meant for any launch: the others know their block."""
+    if "gridDim" in code:
+        for found in _DIMENSION.finditer(code):
+            sizes = launch.grid if found[1] == "gridDim" else launch.block
+            yield Edit(*found.span(), str(sizes["xyz".index(found[2])]), Mutation.FIX_LAUNCH)
 
 
 def _dropped_guards(code: str) -> Iterator[Edit]:

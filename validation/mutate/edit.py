@@ -9,6 +9,11 @@ class Mutation(enum.StrEnum):
     DROP_GUARD = "drop a guard"
     OFF_BY_ONE = "off by one"
     SWAP_AXES = "swap x and y"
+    SWAP_SIZES = "swap two sizes"
+    FINITE_START = "start from a finite number"
+    MOVE_THRESHOLD = "move a threshold"
+    FIX_LAUNCH = "fix the launch"
+    SIZE_BLOCK = "size the block by the data"
 
 
 @dataclass(frozen=True, order=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from validation.mutate import cuda, python
 from validation.mutate.edit import Edit
+from validation.mutate.launches import Launch
 
 EQUIVALENT = Path(__file__).with_name("equivalent")
 
@@ -28,8 +29,8 @@ class Mutant:
     change: Change
 
 
-def mutants(text: str, language: str) -> list[Mutant]:
-    edits = cuda.edits(text) if language == "cuda" else python.edits(text)
+def mutants(text: str, language: str, launch: Launch | None = None) -> list[Mutant]:
+    edits = (cuda.edits if language == "cuda" else python.edits)(text, launch)
     return [_mutant(text, edit) for edit in sorted(set(edits))]
 
 

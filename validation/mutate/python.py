@@ -3,19 +3,33 @@
 import ast
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from validation.mutate import cuda
+from validation.mutate import cuda, numbers
 from validation.mutate.edit import Edit, Mutation
+from validation.mutate.launches import Launch
 
 _BARRIERS = ("syncthreads", "syncwarp", "threadfence", "sync")
 _LOOKS_LIKE_CUDA = re.compile(r";[ }]*$|__global__|__device__", re.M)
 
 
-def edits(text: str) -> Iterator[Edit]:
-    source = _Source(text)
-    for node in _nodes(ast.parse(text)):
+def edits(text: str, launch: Launch | None = None) -> Iterator[Edit]:
+    source, nodes = _Source(text), list(_nodes(ast.parse(text)))
+    has_own_launch = any(map(_configuration, nodes))
+    for node in nodes:
         yield from source.edits_of(node)
+        if configuration := _configuration(node):
+            yield from source.launch_edits(*configuration, launch)
+        elif launch and not has_own_launch:
+            yield from source.fixed_dimensions(node, launch)
+
+
+def _configuration(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The grid and the block, if this is `kernel[grid, block](...)`."""
+    match node:
+        case ast.Call(func=ast.Subscript(slice=ast.Tuple(elts=[grid, block]))):
+            return grid, block
+    return None
 
 
 def _nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -45,6 +59,16 @@ class _Source:
             case ast.Compare():
                 for found in cuda.COMPARISON.finditer(self._text, *self._span(node)):
                     yield Edit(*found.span(), cuda.OFF_BY_ONE[found[0]], Mutation.OFF_BY_ONE)
+                yield from self._within(node, numbers.moved_thresholds)
+            case ast.Attribute(attr="inf"):
+                yield from self._within(node, numbers.finite_starts)
+            case ast.FunctionDef(body=[*statements]):
+                span = self._span(statements[0])[0], self._span(statements[-1])[1]
+                yield from numbers.swapped_sizes(_without_comments(self._text), span, _sizes(node))
+            case ast.Subscript(
+                value=ast.Attribute(attr="shape"), slice=ast.Constant(value=0 | 1 as axis)
+            ):
+                yield Edit(*self._span(node.slice), str(1 - axis), Mutation.SWAP_SIZES)
             case ast.Assign(
                 targets=[ast.Tuple(elts=[x, y, *_])],
                 value=ast.Call(func=ast.Attribute(attr="grid")),
@@ -58,6 +82,36 @@ class _Source:
         elif isinstance(node, ast.For):
             yield from self._swapped_axes(node.iter)
 
+    def launch_edits(
+        self, grid: ast.expr, block: ast.expr, launch: Launch | None
+    ) -> Iterator[Edit]:
+        """One block as wide as the whole grid, and a grid that just covers the listed cases."""
+        blocks, threads = (f"({ast.unparse(each)})" for each in (grid, block))
+        if launch and launch.block[1] > 1:
+            wide = f"(1, {blocks}[1] * {threads}[1]), ({blocks}[0] * {threads}[0], 1)"
+        elif isinstance(grid, ast.Tuple):
+            wide = f"(1, {blocks}[1]), {blocks}[0] * {threads}"
+        else:
+            wide = f"1, {blocks} * {threads}"
+        yield Edit(self._span(grid)[0], self._span(block)[1], wide, Mutation.SIZE_BLOCK)
+        if launch:
+            yield Edit(*self._span(grid), str(launch.grid), Mutation.FIX_LAUNCH)
+
+    def fixed_dimensions(self, node: ast.AST, launch: Launch) -> Iterator[Edit]:
+        """A Numba kernel that the checker launches counts on one block size, or on one grid."""
+        blocks, threads = launch.grid[0], launch.block[0]
+        fixed = {
+            "cuda.blockDim.x": str(threads),
+            "cuda.gridsize(1)": str(blocks * threads),
+            "cuda.grid(1)": f"(cuda.blockIdx.x * {threads} + cuda.threadIdx.x)",
+        }
+        if isinstance(node, ast.expr) and (replacement := fixed.get(ast.unparse(node))):
+            yield Edit(*self._span(node), replacement, Mutation.FIX_LAUNCH)
+
+    def _within(self, node: ast.expr, find: Callable[[str], Iterator[Edit]]) -> Iterator[Edit]:
+        start, end = self._span(node)
+        return _shifted(find(self._text[start:end]), start)
+
     def _dropped(self, test: ast.expr, value: str) -> Iterator[Edit]:
         for term in test.values if isinstance(test, ast.BoolOp) else [test]:
             yield Edit(*self._span(term), value, Mutation.DROP_GUARD)
@@ -66,8 +120,7 @@ class _Source:
         if any(
             isinstance(each, ast.Attribute) and each.attr in ("x", "y") for each in _nodes(node)
         ):
-            start, end = self._span(node)
-            yield from _shifted(cuda.swapped_axes(self._text[start:end]), start)
+            yield from self._within(node, cuda.swapped_axes)
 
     def _embedded(self, string: ast.Constant) -> Iterator[Edit]:
         start, end = self._span(string)
@@ -84,6 +137,20 @@ class _Source:
         """The parser counts columns in bytes."""
         before = sum(len(each) + 1 for each in self._lines[: line - 1])
         return before + len(self._lines[line - 1].encode()[:column].decode())
+
+
+def _sizes(function: ast.FunctionDef) -> set[str]:
+    """Its parameters, and what it unpacks, as in `height, width = x.shape`."""
+    names = {parameter.arg for parameter in function.args.args}
+    for node in _nodes(function):
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)]):
+                names |= set(map(ast.unparse, targets))
+    return names
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(r"# .*", lambda found: " " * len(found[0]), text)
 
 
 def _shifted(found: Iterator[Edit], by: int) -> Iterator[Edit]:

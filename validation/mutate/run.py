@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 
+from validation.mutate.launches import Launch, largest_launch
 from validation.mutate.mutants import Change, Mutant, equivalents, mutants
 from warpwise.course import catalog
 from warpwise.course.catalog import Exercise
@@ -31,9 +32,10 @@ def run(exercises: Sequence[Exercise], jobs: int) -> Iterator[Result]:
     """Each exercise's result, as soon as it is known."""
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         submitted = []
-        for exercise in exercises:
+        launches = pool.map(_largest_launch, [exercise.name for exercise in exercises])
+        for exercise, launch in zip(exercises, launches, strict=True):
             solution = read_source(exercise.solution)
-            found = mutants(solution, exercise.language)
+            found = mutants(solution, exercise.language, launch)
             texts = [solution, *(mutant.text for mutant in found)]
             submitted.append((found, [pool.submit(_status, exercise.name, each) for each in texts]))
         try:
@@ -42,6 +44,10 @@ def run(exercises: Sequence[Exercise], jobs: int) -> Iterator[Result]:
                 yield judge(exercise.name, original, list(zip(found, statuses, strict=True)))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _largest_launch(name: str) -> Launch | None:
+    return largest_launch(_exercise(name))
 
 
 def _status(name: str, text: str) -> Status:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise import jit
+from warpwise.course.repetition import repeated_work
 from warpwise.course.spec import PythonSpec, WrongAnswer
 from warpwise.fusion import Graph
 from warpwise.fusion.operations import evaluate
@@ -63,7 +64,7 @@ def flaw_in_kernel(source: str, graph: Graph, inputs: dict[str, Tensor]) -> str 
         launch = jit.compile(source, name="generated.cu").fused[(n + 255) // 256, 256]
     except jit.CompileError as error:
         return f"it does not compile:\n{error}"
-    report = launch.trace(*inputs.values(), *outputs, n)
+    report = launch.trace(*inputs.values(), *outputs, n, record=True)
     if report.faults:
         return f"it has a fault:\n{report.faults[0]}"
     for k, (got, exact) in enumerate(zip(outputs, expected, strict=True)):
@@ -72,7 +73,7 @@ def flaw_in_kernel(source: str, graph: Graph, inputs: dict[str, Tensor]) -> str 
         if (wrong := mismatches(got, exact, TOLERANCE)).any():
             at = first_index(wrong)
             return f"output {k} at {list(at)} is {got[at]:.7g}, not {exact[at]:.7g}."
-    return None
+    return repeated_work(report.accesses)
 
 
 def check(answer: ModuleType) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise.course.spec import KernelSpec, Output, Tolerance
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
 def arguments(planes: int, size: int, mean: float = 0, eps: float = 0.01) -> dict[str, Any]:
@@ -37,6 +37,14 @@ spec = KernelSpec(
     ],
     large=[{"planes": 2048, "size": 16_384}],
     tolerance=tolerance,
+    budgets=[
+        Budget(
+            "load_bytes",
+            16 * 4 * 256,  # sixteen passes over the plane, where every thread alone would make 256
+            {"planes": 1, "size": 256},
+            "the threads share the plane out, and none reads all of it",
+        )
+    ],
     hints=[
         "Both mistakes are in block_sum. For each barrier, ask whether all 256 threads reach it.",
         "block_sum is called twice, and both calls use the same array. What is the last thing that "

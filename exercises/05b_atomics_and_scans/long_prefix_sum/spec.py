@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from warpwise.course.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, Case, KernelSpec, Output
 from warpwise.jit.emulation import TracedLaunch
 
@@ -29,12 +30,17 @@ def more_chunks_than_a_block_takes(launches: Sequence[Sequence[TracedLaunch]]) -
     return [LONG | {"size": (chunk + 2) * chunk}] if chunks <= chunk else []
 
 
+def follow_up(launches: Sequence[Sequence[TracedLaunch]]) -> list[Case]:
+    past_the_grid = beyond_a_fixed_grid(lambda size: [{"size": size}])
+    return [*past_the_grid(launches), *more_chunks_than_a_block_takes(launches)]
+
+
 spec = KernelSpec(
     title="Running totals of any length",
     arguments=arguments,
     reference=reference,
     small=[{"size": 5}, {"size": 1}, {"size": 257}, {"size": 2048}, LONG],
-    follow_up=more_chunks_than_a_block_takes,
+    follow_up=follow_up,
     large=[{"size": 5_000_011}],
     budgets=[
         Budget("steps_per_thread", 3000, LONG, "many blocks share the work, each scanning a chunk"),

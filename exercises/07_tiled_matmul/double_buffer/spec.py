@@ -27,7 +27,7 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"m": 129, "n": 3, "k": 5}, {"m": 131, "n": 259, "k": 19}],
+    small=[{"m": 129, "n": 3, "k": 9}, {"m": 131, "n": 259, "k": 19}],
     large=[{"m": 1001, "n": 515, "k": 777}, {"m": 2048, "n": 2048, "k": 2048}],
     tolerance=lambda k: Tolerance(terms=k),
     flops=lambda m, n, k: 2 * m * n * k,

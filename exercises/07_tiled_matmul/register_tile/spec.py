@@ -32,7 +32,7 @@ spec = KernelSpec(
     arguments=arguments,
     reference=reference,
     small=[
-        {"m": 2, "n": 3, "k": 4},
+        {"m": 2, "n": 3, "k": 17},
         {"m": 51, "n": 69, "k": 19},
         {"m": 133, "n": 129, "k": 17, "tile": (2, 4)},
     ],

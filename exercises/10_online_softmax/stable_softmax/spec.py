@@ -3,7 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise.course.spec import KernelSpec, Output, Tolerance
+from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 
 def arguments(rows: int, columns: int, offset: float = 0) -> dict[str, Any]:
@@ -36,6 +36,14 @@ spec = KernelSpec(
     ],
     large=[{"rows": 8192, "columns": 4099}],
     tolerance=lambda columns: Tolerance(terms=columns, condition=8),
+    budgets=[
+        Budget(
+            "load_bytes",
+            8 * 4 * 128,  # eight passes over the row, where every lane alone would make 32
+            {"rows": 1, "columns": 128},
+            "the lanes share the row out, and none reads all of it",
+        )
+    ],
     hints=[
         "Add a pass before the others that finds the row's highest score, and subtract that "
         "inside both calls of expf.",

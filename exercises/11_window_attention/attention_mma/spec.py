@@ -48,8 +48,8 @@ spec = KernelSpec(
         {"heads": 1, "length": 5, "window": 2, "dim": 32},
         # Query 15 sees the first key of a tile, and query 16 the last of another.
         {"heads": 2, "length": 43, "window": 9},
-        {"heads": 2, "length": 5, "window": 2, "scores_near": 120},
-        {"heads": 3, "length": 2, "window": 0, "scores_near": 20_000},
+        {"heads": 2, "length": 11, "window": 2, "scores_near": 120},
+        {"heads": 3, "length": 9, "window": 0, "scores_near": 20_000},
     ],
     large=[
         {"heads": 3, "length": 1001, "window": 300},

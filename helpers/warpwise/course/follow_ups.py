@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from warpwise.course.spec import Case, FollowUp
+from warpwise.jit.config import MAX_THREADS
 from warpwise.jit.emulation import TracedLaunch
 
 
@@ -27,5 +28,12 @@ def _fixed_reach(launches: Sequence[TracedLaunch]) -> int:
     for launch in launches:
         for axis, shape in enumerate(zip(launch.grid, launch.block, strict=True)):
             shapes[launch.name, axis].add(shape)
-    fixed = [each.pop() for each in shapes.values() if len(each) == 1]
-    return max((blocks * threads for blocks, threads in fixed if blocks > 1), default=0)
+    return max(map(_reach_if_fixed, shapes.values()))
+
+
+def _reach_if_fixed(shapes: set[tuple[int, int]]) -> int:
+    blocks, threads = max(shapes)
+    if blocks == 1 or any(other != blocks for other, _ in shapes):
+        return 0
+    # A block that grows with the data in the grid's place can grow only so far.
+    return blocks * (threads if len(shapes) == 1 else MAX_THREADS)
