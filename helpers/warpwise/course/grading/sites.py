@@ -99,14 +99,14 @@ def _blackboard(items: Sequence[Item]) -> dict[Item, Claim]:
     }
 
 
-def _on_receipt(receipt: Item) -> str | None:
+def _on_receipt(receipt: Item) -> str:
     """Its first line is like "Name: Ann Smith (asmith)"."""
     try:
         text = receipt.entries[0].read(MAX_BUNDLE_BYTES).decode(errors="replace")
     except Unreadable:
-        return None
+        return ""
     username = re.match(r".*\((.+)\)", text)
-    return username[1] if username else None
+    return username[1] if username else ""
 
 
 def _gradescope(items: Sequence[Item]) -> dict[Item, Claim]:
