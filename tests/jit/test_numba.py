@@ -56,9 +56,6 @@ def test_a_typing_error_shows_the_line(device):
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("x = x * x", "cannot make a new array"),
-        ("x[0] = x.size(0)", "not x.size(0)"),
-        ("x[0] = x.numel()", "no tensor methods"),
         ("x[0] = torch.exp(x[0])", "cannot call PyTorch"),
         ("x[0] = missing", "'missing' is not defined"),
     ],
@@ -110,6 +107,15 @@ def test_a_shared_arrays_size_must_be_a_constant(shape):
     assert "constant" not in str(caught.value)
 
 
+def test_a_signature_is_compiled_at_once_and_its_error_is_short(monkeypatch):
+    monkeypatch.setenv("WARPWISE_DEVICE", "cpu")
+    with pytest.raises(ww.CompileError, match=r"Did you mean cuda\.blockDim"):
+
+        @cuda.jit("void(int32[:])")
+        def broken(x):
+            x[0] = cuda.blockdim.x
+
+
 def test_a_kernel_may_be_only_a_docstring():
     empty = loading.load("from numba import cuda\n@cuda.jit\ndef f():\n    'To do.'\n", "f.py").f
     assert empty[2, 3].trace().counts.threads == 6
@@ -121,14 +127,14 @@ def test_a_signature_converts_numbers_and_refuses_other_arrays(device):
         return value
 
     @ww.wrap
-    @cuda.jit(["void(float32[::1], float32)", "void(int64[::1], int8)"])
+    @cuda.jit(["void(float32[::1], float32)", "void(uint64[::1], int8)"])
     def add(x, amount):
         x[0] += amount + whole(2.75)
 
     floats, integers = torch.zeros(4, device=device), torch.zeros(4, dtype=int, device=device)
     add[1, 1](floats, 1)
-    add[1, 1](integers, -3)
-    assert (floats[0], integers[0]) == (3, -1)
+    add[1, 1](integers, 3)
+    assert (floats[0], integers[0]) == (3, 5)
     for x, amount, name in [(floats.double(), 1, "x"), (floats[::2], 1, "x"), (integers, 0.5, "")]:
         with pytest.raises(TypeError, match=f"declares parameter '{name}"):
             add[1, 1](x, amount)

@@ -12,6 +12,7 @@ from numba import cuda
 from numba.cuda import types
 from numba.cuda.cudadrv import driver
 from numba.cuda.np.numpy_support import as_dtype, from_dtype
+from numba.cuda.typeconv import Conversion
 from numba.cuda.typing.typeof import typeof
 from torch import Tensor
 
@@ -23,6 +24,7 @@ from warpwise.jit.numba_internals import memory
 from warpwise.jit.numba_internals.compiling import Signature, declared_signatures
 
 _SCALARS = (numbers.Number, np.generic, enum.Enum)
+_SIGNED = {types.uint16: types.int16, types.uint32: types.int32, types.uint64: types.int64}
 
 
 def check(argument: Any, device: int) -> None:
@@ -88,7 +90,15 @@ def _conversion(kernel: Any, argument: Any, wanted: Any) -> Any:
         isinstance(argument, numbers.Integral) and wanted.minval <= int(argument) <= wanted.maxval
     ):
         return None
-    return kernel.typingctx.can_convert(type_of(argument), wanted)
+    given = type_of(argument)
+    # PyTorch can do little with its wider unsigned types, so the signed ones serve as well.
+    is_unsigned = isinstance(wanted, types.Array) and wanted.dtype in _SIGNED
+    if is_unsigned and getattr(given, "dtype", None) == _SIGNED[wanted.dtype]:
+        return (
+            kernel.typingctx.can_convert(given.copy(dtype=wanted.dtype), wanted)
+            and Conversion.unsafe
+        )
+    return kernel.typingctx.can_convert(given, wanted)
 
 
 def flatten(name: str, argument: Any, kind: Any) -> list[Argument]:

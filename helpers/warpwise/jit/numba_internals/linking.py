@@ -40,6 +40,8 @@ def uses_the_grid_group(text: str) -> bool:
 
 def link(text: str, compiled: Iterable[Any], files: Iterable[Any], cc: tuple[int, int]) -> str:
     """`compiled` is what Numba found that `text` needs; `files` are `@cuda.jit(link=...)`."""
+    if any(name.startswith("NRT_") for name in _DECLARATION.findall(text)):
+        raise CompileError("NUMBA_CUDA_ENABLE_NRT, which lets a kernel allocate, needs a real GPU")
     libraries = [_ptx_of(each, cc) for each in compiled]
     libraries += [_ptx_of(cuda.LinkableCode.from_path_or_obj(each), cc) for each in files]
     if uses_the_grid_group(text):

@@ -22,7 +22,7 @@ from torch import Tensor
 from warpwise.jit import emulation, ptx
 from warpwise.jit.arguments import CPU
 from warpwise.jit.config import MAX_THREADS
-from warpwise.jit.numba_internals import compiling, context, linking, memory
+from warpwise.jit.numba_internals import compiling, context, errors, linking, memory
 from warpwise.jit.target import gpu_of
 
 _suspended = contextvars.ContextVar("suspended", default=False)
@@ -71,6 +71,9 @@ def install(wrap: Callable[[Any], Any]) -> None:
 
     _replace(dispatcher._LaunchConfiguration, "__call__", launch)
     _replace(dispatcher.ForAll, "__call__", for_all)
+    # Given a signature, `@cuda.jit` compiles before `wrap` has seen the kernel.
+    compile_briefly = errors.short_errors()(dispatcher.CUDADispatcher.compile)
+    _replace(dispatcher.CUDADispatcher, "compile", compile_briefly)
     _replace(dispatcher._Kernel, "bind", lambda kernel: None)
     _replace(codegen.CUDACodeLibrary, "get_cufunc", _assembled)
 
