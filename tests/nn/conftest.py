@@ -9,9 +9,13 @@ import warpwise as ww
 @pytest.fixture
 def kernels_only():
     """Our kernels run, on either device, and in full float32. A fallback is an error."""
-    before = torch.backends.cudnn.conv.fp32_precision
-    torch.backends.cudnn.conv.fp32_precision = "ieee"
-    with warnings.catch_warnings(), ww.emulated():
+    full_float32 = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    with warnings.catch_warnings(), ww.emulated(), full_float32:
         warnings.simplefilter("error", ww.nn.FallbackWarning)
         yield
-    torch.backends.cudnn.conv.fp32_precision = before
+
+
+@pytest.fixture
+def inference():
+    with torch.no_grad():
+        yield

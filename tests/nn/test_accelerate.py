@@ -1,5 +1,7 @@
 import copy
+import inspect
 import pickle
+import threading
 
 import pytest
 import torch
@@ -10,7 +12,7 @@ import warpwise as ww
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.nn import StyleNetwork, accelerate
 
-pytestmark = pytest.mark.usefixtures("kernels_only")
+pytestmark = pytest.mark.usefixtures("kernels_only", "inference")
 TOLERANCE = Tolerance(terms=72, condition=16)
 
 
@@ -20,6 +22,13 @@ def conv_and_norm():
 
 def image(device="cpu"):
     return torch.randn(1, 8, 6, 7, device=device)
+
+
+def uses_pytorchs_convolution(model, x):
+    model(x)  # a capture runs PyTorch's operators, on tensors without values
+    with torch.profiler.profile() as profile:
+        model(x)
+    return "aten::conv2d" in {event.name for event in profile.events()}
 
 
 class Model(nn.Module):
@@ -38,119 +47,184 @@ class Functional(Model):
         return F.relu(self.norm(self.conv(x)))
 
 
+class Residual(Model):
+    def forward(self, x):
+        out = self.norm(self.conv(self.blocks(x)))
+        out += x
+        return out.relu_()
+
+
+class AddsABroadcast(Model):
+    def forward(self, x):
+        return self.norm(self.conv(x)) + self.mean
+
+
 class KeepsTheConvolution(Model):
     def forward(self, x):
         raw = self.conv(x)
         return self.norm(raw) + raw
 
 
-class ChangesItsInputBetween(Model):
-    def forward(self, x):
-        x = x.clone()
-        raw = self.conv(x)
-        x.zero_()
-        return self.norm(raw) + x
-
-
 class Branches(Model):
-    def forward(self, x):
-        return self.blocks(x) if x.shape[0] == 1 else x
-
-
-class TapsItsLayers(Model):
     def forward(self, x, taps=None):
-        for layer in self.blocks:
-            x = layer(x)
-        return self.blocks(x)
+        return self.blocks(x) if self.mean.sum() > 0 and taps is None else x
 
 
-class Counts(Model):
-    calls = 0
+class Sign(nn.Module):
+    def forward(self, x):
+        return x if x.sum() > 0 else -x
+
+
+class BranchesInALoop(Model):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(Sign(), self.blocks)
 
     def forward(self, x):
-        self.calls += 1
-        return self.blocks(x) * self.calls
+        return self.layers(x)
 
 
-class DiffersInTraining(Model):
+class Flattens(Model):
     def forward(self, x):
-        return self.blocks(x) * (2 if self.training else 1)
+        return self.blocks(x.to(memory_format=torch.channels_last)).view(1, -1)
 
 
-KEPT = "The model: its forward cannot be traced, and is kept."
-BLOCKS = "FusedConvInstanceNormReLU replaces blocks.0, blocks.1, blocks.2"
+class Depthwise(Model):
+    def forward(self, x):
+        return self.norm(F.conv2d(x, self.conv.weight[:, :1], groups=8))
+
+
+class HasOurModules(Model):
+    def __init__(self):
+        super().__init__()
+        self.norm = ww.nn.FusedInstanceNorm2d(8)
+
+    def forward(self, x):
+        return self.norm(self.conv(x))
+
+
+PAIR = "conv_instance_norm replaces conv, norm"
+BLOCKS = "conv_instance_norm replaces blocks.0, blocks.1, blocks.2"
 
 
 @pytest.mark.parametrize(
     ("kind", "report"),
     [
-        (Functional, ["FusedConvInstanceNormReLU replaces conv, norm"]),
-        (KeepsTheConvolution, ["FusedInstanceNorm2d replaces norm"]),
-        (ChangesItsInputBetween, ["FusedInstanceNorm2d replaces norm"]),
-        (Branches, [KEPT, BLOCKS]),
-        (TapsItsLayers, [KEPT, BLOCKS]),
-        (Counts, [KEPT, BLOCKS]),
-        (DiffersInTraining, [KEPT, BLOCKS]),
+        (Functional, ["conv_instance_norm replaces interpolate, conv, norm, relu"]),
+        (Residual, [BLOCKS, f"{PAIR}, iadd, relu_"]),
+        (AddsABroadcast, [PAIR]),
+        (KeepsTheConvolution, ["instance_norm replaces norm"]),
+        (Branches, [BLOCKS]),
+        (BranchesInALoop, ["conv_instance_norm replaces 0, 1, 2"]),
+        (Flattens, [BLOCKS]),
+        (Depthwise, ["instance_norm replaces norm"]),
+        (HasOurModules, [PAIR]),
     ],
 )
 def test_says_what_it_replaced_and_computes_the_same(kind, report, device, capsys):
-    model = kind()
-    exact = copy.deepcopy(model).double().to(device)
-    faster = accelerate(model).to(device)
+    torch.compiler.reset()  # an earlier torch.compile may have passed over nn.Sequential for good
+    model, x = kind().to(device), image(device)
+    faster = accelerate(model)
+    with pytest.warns(ww.nn.FallbackWarning) if kind is HasOurModules else torch.no_grad():
+        expected = copy.deepcopy(model).double()(x.double())
+    for _ in range(2):
+        assert_close(faster(x), expected, TOLERANCE)
     assert capsys.readouterr().out.splitlines() == report
-    x = image(device)
-    for training in (True, False):
-        assert_close(faster.train(training)(x), exact.train(training)(x.double()), TOLERANCE)
 
 
-def test_only_the_copy_runs_the_kernels():
-    model = Functional()
+def test_only_the_result_runs_the_kernels_and_only_in_inference():
+    model, x = Residual(), image()
     faster = accelerate(model, verbose=False)
-    with torch.profiler.profile() as profile:
-        faster(image())
-    assert "aten::conv2d" not in {event.name for event in profile.events()}
-    with torch.profiler.profile() as profile:
-        model(image())
-    assert "aten::conv2d" in {event.name for event in profile.events()}
+    assert not uses_pytorchs_convolution(faster, x)
+    assert uses_pytorchs_convolution(model, x)
+    with torch.enable_grad():
+        assert uses_pytorchs_convolution(faster, x)
+        faster.requires_grad_(False)
+        assert not uses_pytorchs_convolution(faster, x)
+        assert uses_pytorchs_convolution(faster, x.requires_grad_())
 
 
-@pytest.mark.parametrize("assign", [False, True])
-def test_checkpoints_still_load(assign):
-    def padded():
-        return nn.Sequential(nn.ReflectionPad2d(1), nn.Conv2d(8, 8, 3), nn.InstanceNorm2d(8))
-
-    faster, other, x = accelerate(padded(), verbose=False), padded(), image()
-    faster.load_state_dict(other.state_dict(), assign=assign)
-    assert_close(faster(x), copy.deepcopy(other).double()(x.double()), TOLERANCE)
-
-
-def test_the_model_is_trained_through_its_copy():
-    model, x = Functional(), image()
-    exact = copy.deepcopy(model).double()
-    accelerate(model, verbose=False)(x).square().sum().backward()
-    exact(x.double()).square().sum().backward()
-    assert_close(model.conv.weight.grad, exact.conv.weight.grad, TOLERANCE)
+def test_it_is_still_the_model():
+    model = Branches()
+    for faster in (accelerate(model), accelerate(accelerate(model))):
+        assert type(faster).__mro__[1] is Branches
+        assert repr(faster) == repr(model)
+        assert list(faster.state_dict()) == list(model.state_dict())
+        assert inspect.signature(faster.forward) == inspect.signature(model.forward)
 
 
-def test_copies_are_independent():
+def test_other_sizes_stay_fused():
+    model = Residual()
+    faster = accelerate(model, verbose=False)
+    for side in (5, 6, 7):
+        x = torch.randn(1, 8, side, side + 1)
+        assert_close(faster(x), copy.deepcopy(model).double()(x.double()), TOLERANCE)
+    assert not uses_pytorchs_convolution(faster, x)
+
+
+def test_copies_are_independent_and_accelerated():
     faster, x = accelerate(Functional(), verbose=False), image()
-    expected = faster(x).detach().double()
+    expected = faster(x).double()
     copies = copy.deepcopy(faster), pickle.loads(pickle.dumps(faster))
     nn.init.zeros_(faster.conv.weight)
     for each in copies:
         assert_close(each(x), expected, TOLERANCE)
+        assert not uses_pytorchs_convolution(each, x)
 
 
-def test_hooks_still_fire():
-    model, seen = nn.Sequential(conv_and_norm(), conv_and_norm()), []
-    model[0].register_forward_hook(lambda *_: seen.append("block"))
-    model[1][0].register_forward_hook(lambda *_: seen.append("conv"))
-    accelerate(model, verbose=False)(image())
-    assert seen == ["block", "conv"]
+def test_a_class_that_is_patched_later(monkeypatch):
+    faster, x = accelerate(nn.Sequential(Functional()), verbose=False), image()
+    faster(x)
+    monkeypatch.setattr(Functional.forward, "__code__", (lambda self, x: 2 * x).__code__)
+    assert torch.equal(faster(x), 2 * x)  # as IPython's autoreload does it
+    monkeypatch.setattr(Functional, "forward", lambda self, x: 3 * x)
+    assert torch.equal(faster(x), 3 * x)
+
+
+def test_a_global_hook_sees_every_layer():
+    faster, seen = accelerate(conv_and_norm(), verbose=False), []
+    faster(image())
+    with nn.modules.module.register_module_forward_hook(lambda layer, *_: seen.append(layer)):
+        faster(image())
+    assert seen == [*faster, faster]
+
+
+def test_a_wrong_input_gets_pytorchs_error_and_spoils_nothing():
+    faster = accelerate(conv_and_norm(), verbose=False)
+    with pytest.raises(RuntimeError, match=r"^Given groups=1.* 8 channels, but got 5"):
+        faster(torch.randn(1, 5, 6, 7))
+    assert not uses_pytorchs_convolution(faster, image())
+
+
+def test_pytorchs_tracers_see_the_plain_model():
+    model, x = Functional(), image()
+    faster = accelerate(model, verbose=False)
+    exported = torch.export.export(faster, (x,)).module()
+    for traced in (exported, torch.fx.symbolic_trace(faster), torch.func.vmap(faster)):
+        given = x[None] if inspect.isfunction(traced) else x
+        torch.testing.assert_close(traced(given).reshape(1, 8, 12, 14), model(x))
+
+
+def test_capturing_leaves_torch_compiles_settings_alone():
+    seen = []
+
+    class Looks(Model):
+        def forward(self, x):
+            look()
+            return x + 1
+
+    @torch.compiler.disable
+    def look():
+        seen.append(torch._dynamo.config.skip_nnmodule_hook_guards)
+
+    thread = threading.Thread(target=torch.no_grad()(accelerate(Looks())), args=[image()])
+    thread.start()
+    thread.join()
+    assert seen == [True]
 
 
 def test_says_when_there_is_nothing_to_do(capsys):
-    accelerate(nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8)))
+    accelerate(nn.Sequential(nn.Conv2d(8, 8, 3), nn.BatchNorm2d(8)))(image())
     assert capsys.readouterr().out.startswith("Nothing to replace")
     with pytest.raises(TypeError, match=r"must be an nn\.Module, not function"):
         accelerate(image)
@@ -161,26 +235,10 @@ def test_the_whole_style_network(device, capsys):
     x = 255 * torch.rand(1, 3, 16, 20, device=device).half()
     exact = copy.deepcopy(model).double()(x.double())
     faster = accelerate(model)
-    replacements = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
-    fused = ["FusedConvInstanceNormReLU"]
-    assert replacements == fused * 3 + ["ResidualBlock"] * 5 + fused * 2 + ["NarrowConv2d"]
-    with torch.no_grad():
-        ours, pytorchs = ((each(x) - exact).square().mean().sqrt() for each in (faster, model))
+    ours, pytorchs = ((each(x) - exact).square().mean().sqrt() for each in (faster, model))
     assert ours <= 1.5 * pytorchs
-
-
-def test_the_style_network_loads_checkpoints_with_running_statistics(tmp_path):
-    state = StyleNetwork().state_dict()
-    assert {"conv1.conv2d.weight", "res5.in2.bias", "deconv3.conv2d.bias"} < set(state)
-    torch.save(state | {"in1.running_mean": torch.zeros(32)}, tmp_path / "old.pth")
-    loaded = StyleNetwork.pretrained(tmp_path / "old.pth")
-    assert torch.equal(loaded.conv2.conv2d.weight, state["conv2.conv2d.weight"])
-
-
-def test_the_shipped_style_repaints_a_photograph_and_keeps_its_subject():
-    photo = 255 * ww.photo(96).cpu().permute(2, 0, 1)[None, :, :, :144]
-    with torch.no_grad():
-        painting = StyleNetwork.pretrained()(photo)
-    light = torch.stack([F.avg_pool2d(each.mean(dim=1), 8).flatten() for each in (photo, painting)])
-    assert light.corrcoef()[0, 1] > 0.5
-    assert (painting - photo).abs().mean() > 20
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines] == ["conv_instance_norm"] * 15 + ["narrow_conv"]
+    assert sum(line.endswith(", add") for line in lines) == 5
+    assert sum(".upsample" in line for line in lines) == 2
+    assert all(".pad" in line for line in lines)

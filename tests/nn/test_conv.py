@@ -44,6 +44,8 @@ def block_of(layers, **keywords):
 def assert_same_gradients(module, layers, x, finish):
     """`finish(x, layers(x))` in float64 is what the module should compute."""
     reference = exact(layers)
+    with torch.no_grad():  # the kernels
+        assert_close(module(x), finish(x.double(), reference(x.double())), TOLERANCE)
     x, exact_x = x.requires_grad_(), x.detach().double().requires_grad_()
     y, expected = module(x), finish(exact_x, reference(exact_x))
     assert_close(y, expected, TOLERANCE)
@@ -64,12 +66,18 @@ def assert_same_gradients(module, layers, x, finish):
     [
         {"padding": 1},
         {"padding": "same", "dilation": 2, "bias": False},
-        {"padding": (1, 2), "stride": 2, "groups": 2, "padding_mode": "reflect"},
+        {"padding": (1, 2), "stride": 2, "padding_mode": "reflect"},
     ],
     ids=str,
 )
 def test_values_and_gradients(device, options):
     layers = nn.Sequential(nn.Conv2d(8, 8, 3, **options), norm_layer(), nn.ReLU()).to(device)
+    module = FusedConvInstanceNormReLU.from_layers(layers[0], layers[1])
+    assert_same_gradients(module, layers, image(device), lambda _, y: y)
+
+
+def test_groups(device):
+    layers = nn.Sequential(nn.Conv2d(8, 32, 3, groups=2), norm_layer(32), nn.ReLU()).to(device)
     module = FusedConvInstanceNormReLU.from_layers(layers[0], layers[1])
     assert_same_gradients(module, layers, image(device), lambda _, y: y)
 
@@ -82,6 +90,7 @@ def test_residual_block(device, final_relu):
     assert_same_gradients(block, layers, image(device), finish)
 
 
+@pytest.mark.usefixtures("inference")
 def test_constructors_load_pytorchs_weights(device):
     conv, norm = nn.Conv2d(3, 8, 3, 2, 1).to(device), norm_layer().to(device)
     module = FusedConvInstanceNormReLU(3, 8, 3, 2, 1, eps=1e-2, relu=False, device=device)
@@ -96,6 +105,7 @@ def test_constructors_load_pytorchs_weights(device):
     assert_close(block(x), x + exact(layers)(x.double()), TOLERANCE)
 
 
+@pytest.mark.usefixtures("inference")
 def test_changed_parameters_take_effect(device):
     conv, norm = nn.Conv2d(8, 8, 3).to(device), norm_layer().to(device)
     module, x = FusedConvInstanceNormReLU.from_layers(conv, norm), image(device)
@@ -129,6 +139,7 @@ def test_parametrized_weights(device):
     assert_same_gradients(module, layers, image(device), lambda _, y: y.relu())
 
 
+@pytest.mark.usefixtures("inference")
 def test_copies_and_conversions(device):
     layers = residual_layers(device).half().float()
     block, x = block_of(layers), image(device).half()
@@ -150,20 +161,43 @@ def test_autocast_gives_pytorchs_dtypes(device, dtype):
     layers, x = residual_layers(device), image(device).to(dtype)
     block = block_of(layers)
     first = FusedConvInstanceNormReLU.from_layers(layers[1], layers[2], pad=layers[0])
-    with torch.autocast(device, torch.float16):
+    with torch.autocast(device, torch.float16), torch.no_grad():
         hidden, y = first(x), block(x)
         assert y.dtype == (x + layers[1:](layers[0](x).half())).dtype == dtype
     assert hidden.dtype == torch.float16
     assert_close(hidden, exact(layers[:4])(x.double()), HALF_TOLERANCE)
     assert_close(y, x + exact(layers)(x.double()), HALF_TOLERANCE)
-    y.square().sum().backward()
+    with torch.autocast(device, torch.float16):
+        y = block(x)
+    y.float().square().sum().backward()
     assert layers[1].weight.grad.dtype == torch.float32
     assert layers[1].weight.grad.abs().min() > 0
 
 
+@pytest.mark.usefixtures("inference")
 def test_it_launches_our_kernels():
     x = image("cpu")
     assert ww.trace(ResidualBlock(8), x, faults=False).counts.store_sectors >= 2 * x.nbytes // 32
+
+
+def test_pytorch_takes_the_cases_that_it_wins():
+    x = image("cpu")
+    depthwise = FusedConvInstanceNormReLU(8, 8, 3, groups=8).requires_grad_(False)
+    narrow = ww.nn.NarrowConv2d(nn.Conv2d(8, 3, 5))
+    for module in (FusedConvInstanceNormReLU(8, 8, 3), ResidualBlock(8), narrow, depthwise):
+        assert not ww.trace(module, x).launches
+    frozen = ResidualBlock(8).requires_grad_(False)
+    assert ww.trace(frozen, x).launches
+    assert not ww.trace(frozen, x.requires_grad_()).launches
+
+
+@pytest.mark.usefixtures("inference")
+def test_a_negative_bit(device):
+    layers = nn.Sequential(nn.Conv2d(8, 8, 3), norm_layer()).to(device)
+    module = FusedConvInstanceNormReLU.from_layers(*layers)
+    z = torch.complex(image(device), image(device))
+    for x in (z.imag, z.conj().imag):  # alike in shape and strides
+        assert_close(module(x), exact(layers)(x.double()).relu(), TOLERANCE)
 
 
 class Doubling(nn.Conv2d):

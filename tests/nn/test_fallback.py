@@ -76,6 +76,7 @@ def test_emulation_ends_with_its_block(module, x):
         module(x)
 
 
+@pytest.mark.usefixtures("inference")
 def test_float64(module, x, device):
     module, x = module.to(device).double(), x.to(device).double()
     with ww.emulated(), pytest.warns(FallbackWarning, match="float64"):
@@ -88,12 +89,14 @@ def test_meta_tensors(module, x):
         assert module.to("meta")(x.to("meta")).shape == shape
 
 
+@pytest.mark.usefixtures("inference")
 def test_circular_padding(x):
     module = FusedConvInstanceNormReLU(4, 4, 3, padding=1, padding_mode="circular")
     with ww.emulated(), pytest.warns(FallbackWarning, match="padding_mode"):
         assert torch.equal(module(x), in_pytorch(module, x))
 
 
+@pytest.mark.usefixtures("inference")
 def test_hooks_on_a_layer_still_run(x):
     module, seen = FusedConvInstanceNormReLU(4, 4, 3), []
     module.conv.register_forward_hook(lambda *arguments: seen.append(arguments[-1].shape))
@@ -102,12 +105,46 @@ def test_hooks_on_a_layer_still_run(x):
     assert seen == [(2, 4, 4, 4)]
 
 
+@pytest.mark.usefixtures("inference")
 def test_training_updates_running_statistics(x):
     norm = nn.InstanceNorm2d(4, track_running_stats=True)
     module = FusedConvInstanceNormReLU.from_layers(nn.Conv2d(4, 4, 3), norm)
     with ww.emulated(), pytest.warns(FallbackWarning, match="running statistics"):
         module(x)
     assert norm.running_mean.abs().min() > 0
+
+
+@pytest.mark.usefixtures("inference")
+@pytest.mark.parametrize(
+    ("name", "layer"),
+    [
+        ("conv", nn.ConvTranspose2d(4, 4, 3)),
+        ("conv", nn.Identity()),
+        ("norm", nn.BatchNorm2d(4, track_running_stats=False)),
+        ("norm", nn.GroupNorm(2, 4)),
+    ],
+)
+def test_a_layer_that_was_replaced_by_another_kind(name, layer, x):
+    module = FusedConvInstanceNormReLU(4, 4, 3)
+    setattr(module, name, layer)
+    with ww.emulated(), pytest.warns(FallbackWarning, match=type(layer).__name__):
+        assert torch.equal(module(x), in_pytorch(module, x))
+
+
+@pytest.mark.usefixtures("inference")
+def test_a_layer_whose_forward_was_patched(x):
+    module = FusedConvInstanceNormReLU(4, 4, 3)
+    module.norm.forward = torch.neg
+    with ww.emulated(), pytest.warns(FallbackWarning, match="forward method"):
+        assert torch.equal(module(x), (-module.conv(x)).relu())
+
+
+def test_a_tensor_subclass_stays_one(module, x):
+    class Tagged(torch.Tensor):
+        pass
+
+    with ww.emulated(), pytest.warns(FallbackWarning, match="Tagged"):
+        assert type(module(x.as_subclass(Tagged))) is Tagged
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace")

@@ -80,7 +80,7 @@ def test_an_empty_batch_leaves_the_statistics_alone(device):
 
 @pytest.mark.parametrize("training", [False, True])
 def test_it_launches_our_kernels(training):
-    ours = FusedInstanceNorm2d(3, track_running_stats=True).train(training)
+    ours = FusedInstanceNorm2d(3, track_running_stats=not training).train(training)
     x = torch.randn(2, 3, 4, 4)
     assert ww.trace(ours, x, faults=False).counts.store_sectors >= x.nbytes // 32
 

@@ -1,10 +1,10 @@
 """Drop-in modules for real models: the course's kernels where they apply, and PyTorch's if not."""
 
+from warpwise.nn.accelerate import accelerate
 from warpwise.nn.conv import FusedConvInstanceNormReLU, ResidualBlock
 from warpwise.nn.fallback import FallbackWarning, emulated
 from warpwise.nn.narrow import NarrowConv2d
 from warpwise.nn.norm import FusedInstanceNorm2d
-from warpwise.nn.rewrite import accelerate
 from warpwise.nn.style import StyleNetwork
 
 __all__ = [

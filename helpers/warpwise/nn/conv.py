@@ -3,25 +3,34 @@
 The modules hold ordinary PyTorch layers. Those own the parameters, and are the fallback.
 """
 
-from functools import partial
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch._C import _is_any_autocast_enabled
 
-from warpwise import ops
 from warpwise.nn.fallback import FusedModule
-from warpwise.nn.held_plan import HeldPlan
-from warpwise.nn.layers import autocast, check_layers, read_layer, with_padding
+from warpwise.nn.functional import ConvNorm, has_small_groups
+from warpwise.nn.layers import check_layers, read_conv, read_norm, with_padding
 from warpwise.ops.conv.layer import check_upsample
 
 Size = int | tuple[int, int]
 Pad = nn.ReflectionPad2d | nn.ZeroPad2d
 
 
-class FusedConvInstanceNormReLU(FusedModule):
+class _ConvModule(FusedModule):
+    def _pytorch_is_faster(self, x: Tensor) -> bool:
+        # Our backward pass computes the layer again, so it loses to PyTorch's.
+        if self._autograd_is_recording(x):
+            return True
+        for layer in self._modules.values():
+            groups = layer.__dict__.get("groups", 1)
+            if groups > 1 and has_small_groups(layer.__dict__["out_channels"], groups):
+                return True
+        return False
+
+
+class FusedConvInstanceNormReLU(_ConvModule):
     """`relu(norm(conv(x)))`. The state dict's keys begin with `conv.` and `norm.`.
 
     The arguments are `nn.Conv2d`'s, then `nn.InstanceNorm2d`'s `eps` and `affine`. With
@@ -57,7 +66,7 @@ class FusedConvInstanceNormReLU(FusedModule):
         self.norm = nn.InstanceNorm2d(out_channels, eps, affine=affine, device=device, dtype=dtype)
         self.relu = relu
         self.upsample = check_upsample(upsample)
-        self._plan = HeldPlan()
+        self._kernels = ConvNorm()
 
     @classmethod
     def from_layers(
@@ -81,9 +90,8 @@ class FusedConvInstanceNormReLU(FusedModule):
 
     def _with_kernels(self, x: Tensor) -> Tensor:
         layers = self._modules  # `self.conv` takes ten times as long, which shows on small images
-        inputs = layers["conv"], layers["norm"], x, None, self.relu, self.upsample
-        y = self._plan.run(*inputs)
-        return _through_the_operator(*inputs) if y is None else y
+        conv, norm = layers["conv"], layers["norm"]
+        return _fused(self._kernels, conv, norm, x, None, self.relu, self.upsample)
 
     def _with_pytorch(self, x: Tensor) -> Tensor:
         if self.upsample > 1:
@@ -94,7 +102,7 @@ class FusedConvInstanceNormReLU(FusedModule):
         return y.relu() if self.relu else y
 
 
-class ResidualBlock(FusedModule):
+class ResidualBlock(_ConvModule):
     """`x + norm2(conv2(relu(norm1(conv1(x)))))`, then a ReLU if `final_relu`.
 
     Both convolutions keep the image's size and channels. The state dict's keys begin with `conv1.`,
@@ -127,7 +135,7 @@ class ResidualBlock(FusedModule):
         self.conv2 = nn.Conv2d(*geometry, bias, padding_mode, device, dtype)
         self.norm2 = nn.InstanceNorm2d(channels, eps, affine=affine, device=device, dtype=dtype)
         self.final_relu = final_relu
-        self._plans = HeldPlan(), HeldPlan()
+        self._kernels = ConvNorm(), ConvNorm()
 
     @classmethod
     def from_layers(
@@ -159,8 +167,8 @@ class ResidualBlock(FusedModule):
 
     def _with_kernels(self, x: Tensor) -> Tensor:
         layers = self._modules
-        first = self._plans[0], layers["conv1"], layers["norm1"]
-        second = self._plans[1], layers["conv2"], layers["norm2"]
+        first = self._kernels[0], layers["conv1"], layers["norm1"]
+        second = self._kernels[1], layers["conv2"], layers["norm2"]
         hidden = _fused(*first, x, None, True)
         if hidden.dtype == x.dtype:
             return _fused(*second, hidden, x, self.final_relu)
@@ -174,50 +182,17 @@ class ResidualBlock(FusedModule):
 
 
 def _fused(
-    plan: HeldPlan, conv: Any, norm: Any, x: Tensor, residual: Tensor | None, relu: bool
+    kernels: ConvNorm,
+    conv: Any,
+    norm: Any,
+    x: Tensor,
+    residual: Tensor | None,
+    relu: bool,
+    upsample: int = 1,
 ) -> Tensor:
-    y = plan.run(conv, norm, x, residual, relu, 1)
-    return _through_the_operator(conv, norm, x, residual, relu, 1) if y is None else y
-
-
-def _through_the_operator(
-    conv_layer: Any, norm_layer: Any, x: Tensor, residual: Tensor | None, relu: bool, upsample: int
-) -> Tensor:
-    """The general case: training, autocast, running statistics and so on."""
     if x.ndim == 3:  # one image, without a batch dimension
         residual = None if residual is None else residual[None]
-        return _through_the_operator(conv_layer, norm_layer, x[None], residual, relu, upsample)[0]
-    conv, weight, bias = read_layer(conv_layer)
-    norm, gamma, beta = read_layer(norm_layer)
-    if _is_any_autocast_enabled():
-        x, weight, bias = autocast(x, weight, bias)
-
-    operator: Any = ops.conv_instance_norm
-    if norm["track_running_stats"]:
-        operator = partial(_with_running_stats, norm_layer)
-    return operator(
-        x,
-        weight,
-        bias,
-        gamma,
-        beta,
-        stride=conv["stride"],
-        padding=conv["padding"],
-        dilation=conv["dilation"],
-        groups=conv["groups"],
-        padding_mode=conv["padding_mode"],
-        relu=relu,
-        residual=residual,
-        eps=norm["eps"],
-        upsample=upsample,
-    )
-
-
-def _with_running_stats(
-    norm: Any, x: Tensor, weight: Tensor, bias: Any, gamma: Any, beta: Any, **options: Any
-) -> Tensor:
-    """With stored statistics, an instance norm and a batch norm are the same function."""
-    if norm.training:
-        raise ValueError("the fused kernels do not update running statistics")
-    mean, variance = norm.running_mean, norm.running_var
-    return ops.conv_batch_norm(x, weight, bias, mean, variance, gamma, beta, **options)
+        return _fused(kernels, conv, norm, x[None], residual, relu, upsample)[0]
+    weight, bias, geometry = read_conv(conv)
+    vectors, eps = read_norm(norm)
+    return kernels((*geometry, relu, eps, upsample), x, weight, bias, *vectors, residual)

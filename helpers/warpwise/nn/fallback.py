@@ -4,9 +4,11 @@ import contextlib
 import contextvars
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 from torch._C import _are_functorch_transforms_active, _is_tracing
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from warpwise.jit.target import why_no_gpu
@@ -31,42 +33,68 @@ def emulated() -> Iterator[None]:
         _emulating.reset(token)
 
 
-class FusedModule(nn.Module):
-    """A module with two ways to compute the same result."""
+class KernelsOrPyTorch:
+    """Two ways to compute the same result from x and any other tensors."""
 
     _warned_of: frozenset[str] = frozenset()
 
-    def _with_kernels(self, x: Tensor) -> Tensor:
+    def _with_kernels(self, *inputs: Any) -> Tensor:
         """Like the operators, raises TypeError or ValueError for a case that it cannot run."""
         raise NotImplementedError
 
-    def _with_pytorch(self, x: Tensor) -> Tensor:
+    def _with_pytorch(self, *inputs: Any) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _pytorch_is_faster(self, x: Tensor) -> bool:
+        """Nothing is amiss in such a case, so it gets no warning."""
+        return False
+
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _run(self, *inputs: Any) -> Tensor:
         if is_compiling():  # torch.compile and torch.export want PyTorch's operators
-            return self._with_pytorch(x)
-        reason = _why_no_kernels(x)
+            return self._with_pytorch(*inputs)
+        reason = _why_no_kernels(inputs[0])
         if reason is None:
+            if self._pytorch_is_faster(inputs[0]):
+                return self._with_pytorch(*inputs)
             try:
-                return self._with_kernels(x)
+                return self._with_kernels(*inputs)
             except (TypeError, ValueError) as refusal:
                 reason = str(refusal)
         # PyTorch goes first, so that an input that is simply wrong gets an error and no warning.
-        result = self._with_pytorch(x)
+        result = self._with_pytorch(*inputs)
         if reason not in self._warned_of or _fallback_is_an_error():
-            message = f"{type(self).__name__} is using PyTorch's operators: {reason}"
+            message = f"{self._name()} is using PyTorch's operators: {reason}"
             # Python shows a text from one line only once, however many modules give it.
             warnings.warn(message, FallbackWarning, stacklevel=1)
             self._warned_of |= {reason}
         return result
 
 
+class FusedModule(KernelsOrPyTorch, nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._run(x)
+
+    def _autograd_is_recording(self, x: Tensor) -> bool:
+        return is_grad_enabled() and (
+            x.requires_grad or any(each.requires_grad for each in self.parameters())
+        )
+
+
+def is_transforming() -> bool:
+    """Whether PyTorch must see each operation: to trace it, or to carry a derivative through it."""
+    return _is_tracing() or _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
 def _why_no_kernels(x: Tensor) -> str | None:
-    if not isinstance(x, Tensor):
-        raise TypeError(f"x must be a torch.Tensor, not {type(x).__name__}")
-    if _is_tracing() or _are_functorch_transforms_active():
-        return "torch.jit.trace and torch.func cannot see into the kernels"
+    if type(x) is not Tensor and type(x) is not nn.Parameter:
+        if not isinstance(x, Tensor):
+            raise TypeError(f"x must be a torch.Tensor, not {type(x).__name__}")
+        return f"x is a {type(x).__name__}, which may give the operations a meaning of its own"
+    if is_transforming():
+        return "torch.jit.trace, torch.func and forward-mode autograd cannot see into the kernels"
     if x.is_cuda:
         return why_no_gpu()
     if not x.is_cpu:

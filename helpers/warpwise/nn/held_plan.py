@@ -5,25 +5,15 @@ arguments to find their plan. A module can tell more quickly that they are the s
 """
 
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
 from torch import Tensor, float32, is_grad_enabled
-from torch._C import (
-    _get_fp32_precision_getter,
-    _is_any_autocast_enabled,
-    _len_torch_dispatch_stack,
-)
+from torch._C import _get_fp32_precision_getter, _len_torch_dispatch_stack
 from torch._C._dynamo.guards import TensorGuards
-from torch.autograd import forward_ad
 
 from warpwise.jit.target import gpu_of, stand_in
 from warpwise.ops.conv.operators import instance_norm_plan
-
-_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
-_conv_settings = itemgetter("stride", "padding", "dilation", "groups", "padding_mode")
-_hooks = itemgetter(*_HOOKS)
-_NO_HOOKS: tuple[dict[Any, Any], ...] = ({},) * len(_HOOKS)
+from warpwise.ops.library import needs_dispatcher
 
 
 class HeldPlan:
@@ -38,33 +28,18 @@ class HeldPlan:
     def __reduce__(self) -> tuple[Any, ...]:
         return HeldPlan, ()  # a copied or saved module starts afresh
 
-    def run(
-        self, conv: Any, norm: Any, x: Tensor, residual: Tensor | None, relu: bool, upsample: int
-    ) -> Tensor | None:
-        """The layers' result, or None unless this is plain inference on a batch."""
-        conv, norm = conv.__dict__, norm.__dict__
-        if (
-            _is_any_autocast_enabled()
-            or _len_torch_dispatch_stack()
-            or forward_ad._current_level >= 0
-            or norm["track_running_stats"]
-            or not _hooks(conv) == _hooks(norm) == _NO_HOOKS
-        ):
+    def run(self, tensors: tuple[Any, ...], options: tuple[Any, ...]) -> Tensor | None:
+        """`conv_instance_norm` of its tensors in order, or None unless this is plain inference."""
+        if _len_torch_dispatch_stack():
             return None
-        try:
-            weight, bias = conv["_parameters"]["weight"], conv["_parameters"]["bias"]
-            gamma, beta = norm["_parameters"]["weight"], norm["_parameters"]["bias"]
-        except KeyError:  # a parametrization computes one of them
-            return None
-        tensors = x, weight, bias, gamma, beta, residual
+        x, weight, bias, gamma, beta, residual = tensors
         present = [each for each in tensors if each is not None]
         if is_grad_enabled() and any(each.requires_grad for each in present):
             return None
 
         # With the tensors' own description, this is all that the checks and the plan depend on.
         key = (
-            _conv_settings(conv),
-            (relu, norm["eps"], upsample),
+            options,
             stand_in() or x.is_cuda or gpu_of(x.device),  # which GPU, real or emulated
             x.dtype is float32 and _get_fp32_precision_getter("cuda", "conv"),
             (x.data_ptr() % 16, weight.data_ptr() % 16),
@@ -72,11 +47,11 @@ class HeldPlan:
         )
         held_key, are_alike, launch = self._held
         if key != held_key or not are_alike(*present):
-            if x.ndim != 4:
+            if needs_dispatcher(present):
                 return None
-            launch = instance_norm_plan(tensors, key[0] + key[1]).run
+            launch = instance_norm_plan(tensors, options).run
             self._held = key, _comparer(present), launch
-        return launch(x, weight, bias, gamma, beta, residual)
+        return launch(*tensors)
 
 
 def _comparer(tensors: list[Tensor]) -> Callable[..., bool]:

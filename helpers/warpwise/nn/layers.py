@@ -1,17 +1,19 @@
 """Reads the PyTorch layers that a fused module stands in for."""
 
+from operator import itemgetter
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from warpwise.nn.norm import FusedInstanceNorm2d
+from warpwise.nn.fallback import FusedModule
+from warpwise.nn.norm import running_statistics, updates_statistics
+
+_geometry = itemgetter("stride", "padding", "dilation", "groups", "padding_mode")
 
 
 def check_layers(conv_name: str, conv: nn.Conv2d, norm_name: str, norm: nn.InstanceNorm2d) -> None:
     check_kind(conv_name, conv, nn.Conv2d)
-    if not isinstance(norm, FusedInstanceNorm2d):
-        check_kind(norm_name, norm, nn.InstanceNorm2d)
+    check_kind(norm_name, norm, nn.InstanceNorm2d)
     if (norm.affine or norm.track_running_stats) and norm.num_features != conv.out_channels:
         raise ValueError(
             f"{norm_name} has {norm.num_features} features, "
@@ -22,8 +24,10 @@ def check_layers(conv_name: str, conv: nn.Conv2d, norm_name: str, norm: nn.Insta
 def check_kind(name: str, layer: object, kind: type[nn.Module]) -> None:
     if not isinstance(layer, kind):
         raise TypeError(f"{name} must be an nn.{kind.__name__}, not {type(layer).__name__}")
-    if type(layer).forward is not kind.forward:
-        raise TypeError(f"{name} has a forward method of its own, which fusing would skip")
+    for method in ("forward", "_conv_forward", "_apply_instance_norm"):
+        own = getattr(getattr(layer, method, None), "__func__", getattr(layer, method, None))
+        if own not in (getattr(kind, method, None), FusedModule.forward):
+            raise TypeError(f"{name} has a {method} method of its own, which fusing would skip")
 
 
 def has_hooks(layer: nn.Module) -> bool:
@@ -60,29 +64,35 @@ def with_padding(conv: nn.Conv2d, pad: nn.ReflectionPad2d | nn.ZeroPad2d | None)
     return padded.train(conv.training)
 
 
-def read_layer(layer: Any) -> tuple[dict[str, Any], Tensor, Tensor | None]:
+def read_conv(conv: Any) -> tuple[Tensor, Tensor | None, tuple[Any, ...]]:
+    """The weight and the bias, then the stride, padding, dilation, groups and padding mode."""
+    attributes, weight, bias = _read_layer("the convolution", conv, nn.Conv2d)
+    return weight, bias, _geometry(attributes)
+
+
+def read_norm(norm: Any) -> tuple[tuple[Any, Any, Any, Any], float]:
+    """The running mean and variance, the weight and the bias; then eps."""
+    attributes, weight, bias = _read_layer("the norm", norm, nn.InstanceNorm2d)
+    if attributes["_buffers"].get("running_mean") is None and not attributes["track_running_stats"]:
+        return (None, None, weight, bias), attributes["eps"]
+    if updates_statistics(norm):
+        raise ValueError("the fused kernels do not update running statistics")
+    return (*running_statistics(norm), weight, bias), attributes["eps"]
+
+
+def _read_layer(name: str, layer: Any, kind: type[nn.Module]) -> tuple[dict[str, Any], Any, Any]:
     """The attributes, weight and bias of a layer that is to be computed without being called.
 
-    Looking a name up in the dictionary is several times quicker than asking an nn.Module for it.
+    It may have been replaced or given a hook since the last call. Looking a name up in its
+    dictionary is several times quicker than asking an nn.Module for it.
     """
     attributes = layer.__dict__
-    if (
-        attributes["_forward_hooks"]
-        or attributes["_forward_pre_hooks"]
-        or attributes["_backward_hooks"]
-        or attributes["_backward_pre_hooks"]
-    ):
+    if type(layer) is not kind or "forward" in attributes:
+        check_kind(name, layer, kind)
+    if has_hooks(layer):
         raise ValueError(f"its {type(layer).__name__} has hooks, which fusing would skip")
     parameters = attributes["_parameters"]
     try:
         return attributes, parameters["weight"], parameters["bias"]
     except KeyError:  # a parametrization computes one of them
         return attributes, layer.weight, layer.bias
-
-
-def autocast(x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor, Any]:
-    """What autocast does to a convolution's arguments."""
-    if not torch.is_autocast_enabled(x.device.type) or torch.float64 in (x.dtype, weight.dtype):
-        return x, weight, bias
-    dtype = torch.get_autocast_dtype(x.device.type)
-    return x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)

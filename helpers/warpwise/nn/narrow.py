@@ -3,12 +3,12 @@
 from typing import Any
 
 from torch import Tensor, nn
-from torch._C import _is_any_autocast_enabled
 
+from warpwise.nn import functional
 from warpwise.nn.conv import Pad
 from warpwise.nn.fallback import FusedModule
-from warpwise.nn.layers import autocast, check_kind, read_layer, with_padding
-from warpwise.ops.conv import narrow, narrow_conv
+from warpwise.nn.layers import check_kind, read_conv, with_padding
+from warpwise.ops.conv import narrow
 
 
 class NarrowConv2d(FusedModule):
@@ -21,7 +21,8 @@ class NarrowConv2d(FusedModule):
     def __init__(self, conv: nn.Conv2d, *, pad: Pad | None = None) -> None:
         super().__init__()
         check_kind("conv", conv, nn.Conv2d)
-        if not is_narrow(conv):
+        geometry: Any = conv.kernel_size, conv.stride, conv.dilation, conv.groups
+        if not narrow.fits(conv.out_channels, *geometry):
             raise ValueError(
                 "conv needs a filter of 5 to 9 each way, at most 32 out channels × filter columns, "
                 f"and a stride, dilation and groups of 1, unlike {conv}"
@@ -29,26 +30,14 @@ class NarrowConv2d(FusedModule):
         self.conv = with_padding(conv, pad)
         self.training = conv.training
 
+    def _pytorch_is_faster(self, x: Tensor) -> bool:
+        return self._autograd_is_recording(x)
+
     def _with_kernels(self, x: Tensor) -> Tensor:
         if x.ndim == 3:  # one image, without a batch dimension
             return self._with_kernels(x[None])[0]
-        conv, weight, bias = read_layer(self._modules["conv"])
-        if _is_any_autocast_enabled():
-            x, weight, bias = autocast(x, weight, bias)
-        return narrow_conv(
-            x,
-            weight,
-            bias,
-            stride=conv["stride"],
-            padding=conv["padding"],
-            dilation=conv["dilation"],
-            groups=conv["groups"],
-            padding_mode=conv["padding_mode"],
-        )
+        weight, bias, geometry = read_conv(self._modules["conv"])
+        return functional.narrow_conv(geometry, x, weight, bias)
 
     def _with_pytorch(self, x: Tensor) -> Tensor:
         return self.conv(x)
-
-
-def is_narrow(conv: Any) -> bool:
-    return narrow.fits(conv.out_channels, conv.kernel_size, conv.stride, conv.dilation, conv.groups)

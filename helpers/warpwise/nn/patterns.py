@@ -1,168 +1,220 @@
-"""Finds, in a model's torch.fx graph, the runs of layers that one of our modules can compute.
+"""Finds, in a graph that TorchDynamo captured, the runs of operations that our kernels compute.
 
-[upsample] → [pad] → Conv2d → InstanceNorm2d → [ReLU]     FusedConvInstanceNormReLU
-two of those, a ReLU between, plus their input → [ReLU]   ResidualBlock
-[pad] → a narrow Conv2d in half precision                 NarrowConv2d
-InstanceNorm2d                                            FusedInstanceNorm2d
+[upsample] → [pad] → conv2d → instance_norm → [+ residual] → [relu]     conv_instance_norm
+[pad] → a narrow conv2d in half precision                               narrow_conv
+instance_norm                                                           instance_norm
+
+Such a graph holds functions, not layers: parameters are its inputs, and settings its constants.
 """
 
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import fx, nn
+from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
 
-from warpwise.nn.conv import FusedConvInstanceNormReLU, ResidualBlock
-from warpwise.nn.layers import has_hooks, with_padding
-from warpwise.nn.narrow import NarrowConv2d, is_narrow
-from warpwise.nn.norm import FusedInstanceNorm2d
+from warpwise.nn import functional
+from warpwise.ops.conv import narrow
 
-_RELUS = F.relu, torch.relu, torch.relu_, "relu", "relu_"
+_RELUS = F.relu, F.relu_, torch.relu, torch.relu_, "relu", "relu_"
 _ADDS = operator.add, torch.add, "add"
-_SMALLEST_GROUP = 16  # out channels; the kernels round each group up to 32
+_ADDS_IN_PLACE = operator.iadd, "add_"
+
+# Each function's parameters in order, with their defaults.
+_UPSAMPLE = {"input": None, "size": None, "scale_factor": None, "mode": "nearest"}
+_PAD = {"input": None, "pad": None, "mode": "constant", "value": None}
+_CONV = dict.fromkeys(("input", "weight", "bias"))
+_CONV |= {"stride": 1, "padding": 0, "dilation": 1, "groups": 1}
+_NORM = dict.fromkeys(("input", "running_mean", "running_var", "weight", "bias"))
+_NORM |= {"use_input_stats": True, "momentum": 0.1, "eps": 1e-5}
+
+Arguments = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Match:
     nodes: list[fx.Node]  # in order; only the last one's value is used elsewhere
-    module: nn.Module  # computes that value from the first one's input
+    operator: str  # its name in ww.ops, for messages
+    kernels: Callable[..., Tensor]  # computes that value from the inputs
+    inputs: tuple[Any, ...]  # nodes, or None for a tensor that was left out
 
 
-def find_matches(model: fx.GraphModule) -> Iterator[Match]:
+def find_matches(graph: fx.Graph) -> Iterator[Match]:
     taken: set[fx.Node] = set()
-    for node in list(model.graph.nodes):
-        if node in taken:
-            continue
-        for pattern in (_residual_block, _conv_and_norm, _narrow_conv, _lone_norm):
-            run = _Run(model, node)
-            try:
-                module = pattern(run)
-            except (TypeError, ValueError):  # a module refused the layers: lopsided padding, say
-                continue
-            if module is not None:
-                taken.update(run.nodes)
-                yield Match(run.nodes, module)
-                break
+    for node in graph.nodes:
+        for pattern in (_conv_and_norm, _narrow_conv, _lone_norm):
+            match = None if node in taken else pattern(_Run(node))
+            if match is not None and _stands_alone(match):
+                taken.update(match.nodes)
+                yield match
+
+
+def example(node: Any) -> Any:
+    """A tensor with the node's shape, strides and dtype, and no values."""
+    return node.meta.get("example_value") if isinstance(node, fx.Node) else None
+
+
+def _stands_alone(match: Match) -> bool:
+    """Whether the run needs nothing but its inputs: a size known only at run time is a node too."""
+    outside = {each for node in match.nodes for each in node.all_input_nodes} - set(match.nodes)
+    return outside == set(match.inputs) - {None}
 
 
 class _Run:
     """A growing run of nodes, in which each feeds the next and nothing else.
 
-    They must also follow each other directly. A step between them might change a tensor in place.
+    They must also follow each other directly. A step between them might change a tensor in place,
+    or switch autocast on or off.
     """
 
-    def __init__(self, model: fx.GraphModule, first: fx.Node) -> None:
-        self.model, self.first = model, first
+    def __init__(self, first: fx.Node) -> None:
+        self.first = first
         self.nodes: list[fx.Node] = []
 
-    def take(self, read: Callable[[fx.Node, Any], Any]) -> Any:
-        """What `read(node, its layer)` makes of the next node, which joins unless that is None."""
+    def take(self, read: Callable[[fx.Node], Any]) -> Any:
+        """What `read` makes of the next node, which joins the run unless that is None."""
         node = self.nodes[-1].next if self.nodes else self.first
-        if not node.op.startswith("call_") or not node.args:
+        value = example(node)
+        if not node.op.startswith("call_") or not node.args or not isinstance(value, Tensor):
+            return None
+        if value.ndim != 4 or value.requires_grad:  # PyTorch's backward pass is the faster one
             return None
         if self.nodes and list(self.nodes[-1].users) != [node]:
             return None
-        layer = self.model.get_submodule(str(node.target)) if node.op == "call_module" else None
-        found = None if layer is not None and has_hooks(layer) else read(node, layer)
+        found = read(node)
         if found is not None:
             self.nodes.append(node)
         return found
 
 
-def _residual_block(run: _Run) -> nn.Module | None:
-    conv1, norm1 = _padded_conv(run), run.take(_norm)
-    if conv1 is None or norm1 is None or not run.take(_relu):
-        return None
-    conv2, norm2 = _padded_conv(run), run.take(_norm)
-    if conv2 is None or norm2 is None:
-        return None
-    terms = {run.first.args[0], run.nodes[-1]}
-    if not run.take(lambda node, _: _is_sum_of(node, terms) or None):
-        return None
-    return ResidualBlock.from_layers(conv1, norm1, conv2, norm2, final_relu=bool(run.take(_relu)))
-
-
-def _conv_and_norm(run: _Run) -> nn.Module | None:
-    upsample = run.take(_upsampling) or 1
-    conv, norm = _padded_conv(run), run.take(_norm)
-    if conv is None or norm is None:
-        return None
-    relu = bool(run.take(_relu))
-    return FusedConvInstanceNormReLU.from_layers(conv, norm, relu=relu, upsample=upsample)
-
-
-def _narrow_conv(run: _Run) -> nn.Module | None:
+def _conv_and_norm(run: _Run) -> Match | None:
+    upsample = run.take(_upsample) or 1
     conv = _padded_conv(run)
-    if conv is None or not is_narrow(conv) or conv.weight.dtype.itemsize != 2:
+    if conv is None or functional.has_small_groups(len(example(conv["weight"])), conv["groups"]):
         return None
-    return NarrowConv2d(conv)
-
-
-def _lone_norm(run: _Run) -> nn.Module | None:
     norm = run.take(_norm)
-    if type(norm) is not nn.InstanceNorm2d:  # a subclass may compute its parameters
+    if norm is None:
         return None
-    return FusedInstanceNorm2d.from_layer(norm)
+    residual = run.take(partial(_residual, run.nodes[-1]))
+    relu = bool(run.take(_relu))
+    options = *_geometry(conv), relu, norm["eps"], upsample
+    inputs = run.first.args[0], conv["weight"], conv["bias"], *_vectors(norm), residual
+    name = "conv_instance_norm" if norm["use_input_stats"] else "conv_batch_norm"
+    return Match(run.nodes, name, partial(functional.ConvNorm(), options), inputs)
 
 
-def _padded_conv(run: _Run) -> nn.Conv2d | None:
+def _narrow_conv(run: _Run) -> Match | None:
+    conv = _padded_conv(run)
+    if conv is None or example(run.nodes[-1]).dtype not in (torch.float16, torch.bfloat16):
+        return None
+    filters, _, *size = example(conv["weight"]).shape
+    if not narrow.fits(filters, tuple(size), conv["stride"], conv["dilation"], conv["groups"]):
+        return None
+    inputs = run.first.args[0], conv["weight"], conv["bias"]
+    return Match(run.nodes, "narrow_conv", partial(functional.narrow_conv, _geometry(conv)), inputs)
+
+
+def _lone_norm(run: _Run) -> Match | None:
+    norm = run.take(_norm)
+    if norm is None:
+        return None
+    inputs = norm["input"], *_vectors(norm)
+    return Match(run.nodes, "instance_norm", partial(functional.instance_norm, norm["eps"]), inputs)
+
+
+def _padded_conv(run: _Run) -> Arguments | None:
+    """A convolution's arguments, with any padding before it as its own."""
     pad, conv = run.take(_pad), run.take(_conv)
-    return None if conv is None else with_padding(conv, pad)
+    if conv is None or pad is None:
+        return conv
+    return conv | pad if conv["padding"] in ((0, 0), "valid") else None
 
 
-def _behaves_as(layer: Any, kind: type[nn.Module]) -> bool:
-    return isinstance(layer, kind) and getattr(layer.forward, "__func__", None) is kind.forward
+def _geometry(conv: Arguments) -> tuple[Any, ...]:
+    return conv["stride"], conv["padding"], conv["dilation"], conv["groups"], conv["padding_mode"]
 
 
-def _conv(node: fx.Node, layer: Any) -> nn.Conv2d | None:
-    suits = (
-        _behaves_as(layer, nn.Conv2d)
-        and type(layer)._conv_forward is nn.Conv2d._conv_forward
-        and layer.padding_mode in ("zeros", "reflect")
-        and (layer.groups == 1 or layer.out_channels // layer.groups >= _SMALLEST_GROUP)
-    )
-    return layer if suits else None
+def _vectors(norm: Arguments) -> tuple[Any, ...]:
+    return norm["running_mean"], norm["running_var"], norm["weight"], norm["bias"]
 
 
-def _norm(node: fx.Node, layer: Any) -> nn.InstanceNorm2d | None:
-    return layer if _behaves_as(layer, nn.InstanceNorm2d) else None
+# Each function below reads one node, and gives None unless the kernels can do its work.
 
 
-def _relu(node: fx.Node, layer: Any) -> bool | None:
-    return (node.target in _RELUS if layer is None else _behaves_as(layer, nn.ReLU)) or None
+def _upsample(node: fx.Node) -> int | None:
+    """The factor, if this is nearest-neighbour upsampling by one whole number both ways."""
+    if node.target is not F.interpolate:
+        return None
+    given = _arguments(node, _UPSAMPLE)
+    factor, other = _pair(given["scale_factor"])
+    if given["mode"] != "nearest" or not isinstance(factor, int | float) or factor != other:
+        return None
+    return int(factor) if factor >= 1 and factor % 1 == 0 else None
 
 
-def _is_sum_of(node: fx.Node, terms: set[Any]) -> bool:
-    is_sum = node.op != "call_module" and node.target in _ADDS and not node.kwargs
-    return is_sum and len(node.args) == 2 and set(node.args) == terms
-
-
-def _pad(node: fx.Node, layer: Any) -> Any:
-    if _behaves_as(layer, nn.ReflectionPad2d) or _behaves_as(layer, nn.ZeroPad2d):
-        return layer if getattr(layer, "value", 0) == 0 else None
+def _pad(node: fx.Node) -> Arguments | None:
     if node.target not in (F.pad, torch._C._nn.pad) or len(node.all_input_nodes) != 1:
         return None
-    given: Any = dict(zip(("input", "pad", "mode", "value"), node.args, strict=False)) | node.kwargs
-    kinds = {"reflect": nn.ReflectionPad2d, "constant": nn.ZeroPad2d}
-    kind = kinds.get(given.get("mode", "constant"))
-    if kind is None or len(given["pad"]) != 4 or given.get("value"):
+    given = _arguments(node, _PAD)
+    mode = {"reflect": "reflect", "constant": "zeros"}.get(given["mode"])
+    if mode is None or given["value"] or len(given["pad"]) != 4:
         return None
-    return kind(tuple(given["pad"]))
+    left, right, top, bottom = given["pad"]
+    if left != right or top != bottom or min(left, top) < 0:
+        return None
+    return {"padding": (top, left), "padding_mode": mode}
 
 
-def _upsampling(node: fx.Node, layer: Any) -> int | None:
-    """The factor, if this is nearest-neighbour upsampling by one whole number both ways."""
-    if _behaves_as(layer, nn.Upsample):
-        given = vars(layer)
-    elif node.target is F.interpolate and len(node.args) == len(node.all_input_nodes) == 1:
-        given = dict(node.kwargs)
+def _conv(node: fx.Node) -> Arguments | None:
+    if node.target is not torch.conv2d:
+        return None
+    given = _arguments(node, _CONV)
+    if not all(
+        isinstance(size, int) for size in (*example(given["weight"]).shape, given["groups"])
+    ):
+        return None  # sizes that vary from call to call
+    sizes = [name for name in ("stride", "padding", "dilation") if not isinstance(given[name], str)]
+    return given | {name: _pair(given[name]) for name in sizes} | {"padding_mode": "zeros"}
+
+
+def _norm(node: fx.Node) -> Arguments | None:
+    if node.target is not F.instance_norm:
+        return None
+    given = _arguments(node, _NORM)
+    has_statistics = given["running_mean"] is not None
+    # With both, the norm updates its running statistics, which the kernels do not.
+    return None if given["use_input_stats"] == has_statistics else given
+
+
+def _residual(normalized: fx.Node, node: fx.Node) -> fx.Node | None:
+    if node.kwargs or len(node.args) != 2:
+        return None
+    if node.target in _ADDS:
+        other: Any = node.args[1] if node.args[0] is normalized else node.args[0]
+    elif node.target in _ADDS_IN_PLACE and node.args[0] is normalized:
+        other = node.args[1]  # the other way round, the sum must land in the residual's memory
     else:
         return None
-    scale = given.get("scale_factor")
-    factor, *others = scale if isinstance(scale, tuple | list) else [scale]
-    if given.get("mode", "nearest") != "nearest" or factor is None or factor < 1 or factor % 1:
+    ours, theirs = example(normalized), example(other)
+    if other is normalized or not isinstance(theirs, Tensor):
         return None
-    return int(factor) if all(each == factor for each in others) else None
+    if (theirs.dtype, theirs.device, theirs.ndim) != (ours.dtype, ours.device, ours.ndim):
+        return None
+    return other if guard_or_false(sym_eq(tuple(theirs.shape), tuple(ours.shape))) else None
+
+
+def _relu(node: fx.Node) -> bool | None:
+    return True if node.target in _RELUS else None
+
+
+def _arguments(node: fx.Node, defaults: Arguments) -> Arguments:
+    return defaults | dict(zip(defaults, node.args, strict=False)) | node.kwargs
+
+
+def _pair(value: Any) -> tuple[Any, Any]:
+    return (value[0], value[-1]) if isinstance(value, tuple | list) else (value, value)

@@ -1,139 +1,105 @@
-"""`accelerate`: traces a model with torch.fx, and swaps in our modules where patterns match."""
+"""Rewrites a captured graph, so that one call of our kernels replaces each run that matches."""
 
-import copy
-import inspect
-from collections.abc import Iterator
-from types import MethodType
-from typing import TypeVar
+import re
+from typing import Any
 
 import torch
-from torch import fx, nn
+from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from warpwise.nn.fallback import FusedModule
-from warpwise.nn.layers import has_hooks
-from warpwise.nn.patterns import Match, find_matches
+from warpwise.nn.fallback import KernelsOrPyTorch
+from warpwise.nn.patterns import Match, example, find_matches
 
-Model = TypeVar("Model", bound=nn.Module)
-
-
-def accelerate(model: Model, *, verbose: bool = True) -> Model:
-    """A copy of `model` that runs the course's kernels where it can. Prints what it replaced.
-
-    It fuses each convolution with the instance norm after it, and with any nearest upsampling,
-    padding, residual sum and ReLU around the two. It also replaces lone instance norms, and narrow
-    convolutions that are in half precision already.
-
-    The copy has the same class, layers and state dict keys, and shares `model`'s parameters. Only
-    its `forward` is new. Where a `forward` cannot be traced it is kept, and the modules that it
-    calls are rewritten one by one.
-    """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
-    faster = _copy_structure(model, {})
-    report = list(_rewrite(faster, "", set()))
-    if verbose:
-        print("\n".join(report) or "Nothing to replace: found no layers that the kernels compute.")
-    return faster
+# These give the same values in any layout, and hand their input's layout on to their result.
+_BLIND_TO_LAYOUT = {
+    *("conv2d", "conv_transpose2d", "instance_norm", "batch_norm"),
+    *("pad", "interpolate", "max_pool2d", "avg_pool2d", "cat"),
+    *("add", "iadd", "sub", "mul", "relu", "leaky_relu", "gelu", "silu", "sigmoid", "tanh"),
+}
 
 
-def _copy_structure(module: Model, copies: dict[nn.Module, Model]) -> Model:
-    """New modules around the same tensors. A module that is used in two places stays one."""
-    if isinstance(module, torch.jit.ScriptModule):
-        return module
-    if module not in copies:
-        twin = copies[module] = object.__new__(type(module))
-        for name, value in vars(module).items():
-            if isinstance(value, MethodType) and value.__self__ is module:
-                value = MethodType(value.__func__, twin)
-            vars(twin)[name] = copy.copy(value) if isinstance(value, dict | set | list) else value
-        for name, child in module._modules.items():
-            twin._modules[name] = None if child is None else _copy_structure(child, copies)  # type: ignore[misc]
-    return copies[module]
+def rewrite(graph: fx.Graph) -> list[str]:
+    """Changes the graph in place, and returns a line about each replacement."""
+    matches = list(find_matches(graph))
+    report = [_describe(match) for match in matches]
+    steps = [_replace(match) for match in matches]
+    for node in steps:
+        if _shows_its_layout(node, steps):
+            _restore_layout(node)
+    return report
 
 
-def _rewrite(module: nn.Module, path: str, seen: set[nn.Module]) -> Iterator[str]:
-    """Rewrites `module` in place, and yields a line about each replacement."""
-    if module in seen or _is_opaque(module):
-        return
-    seen.add(module)
-    traced = _trace(module)
-    if traced is None:
-        if _is_own_code(module):
-            yield f"{path or 'The model'}: its forward cannot be traced, and is kept."
-        for name, child in module.named_children():
-            yield from _rewrite(child, f"{path}.{name}".lstrip("."), seen)
-        return
+class _Step(KernelsOrPyTorch):
+    """One match at run time. Its fallback is the very operations that it replaced."""
 
-    matches = list(find_matches(traced))
-    for number, match in enumerate(matches):
-        yield _describe(match, path)
-        _replace(match, module, f"_fused_{number}")
-    if matches:
-        traced.recompile()
-        # The generated code finds its layers on `self`, so it can run as the module's own method.
-        module.forward = MethodType(type(traced).forward, module)
+    def __init__(self, match: Match) -> None:
+        self._match_name, self._kernels = match.operator, match.kernels
+        self._replaced = _as_function(match)
+
+    def _name(self) -> str:
+        return f"accelerate's {self._match_name}"
+
+    def _with_kernels(self, *inputs: Any) -> Tensor:
+        return self._kernels(*inputs)
+
+    def _with_pytorch(self, *inputs: Any) -> Tensor:
+        return self._replaced(*inputs)
 
 
-def _replace(match: Match, module: nn.Module, name: str) -> None:
-    # Not registered as a child: its parameters are in the state dict already, under their layers.
-    vars(module)[name] = match.module
-    last = match.nodes[-1]
-    last.op, last.target, last.args, last.kwargs = "call_module", name, match.nodes[0].args[:1], {}
+def _as_function(match: Match) -> Any:
+    """The matched nodes alone, as a function of the match's inputs."""
+    graph = fx.Graph()
+    values = {each: graph.placeholder(f"input_{i}") for i, each in enumerate(match.inputs)}
+    for node in match.nodes:
+        values[node] = graph.node_copy(node, values.__getitem__)
+    graph.output(values[match.nodes[-1]])
+    return fx.GraphModule({}, graph).forward
+
+
+def _replace(match: Match) -> fx.Node:
+    """The run's last node becomes the call, so whatever used that node now uses the call."""
+    step, last = _Step(match), match.nodes[-1]
+    last.op, last.target, last.args, last.kwargs = "call_function", step._run, match.inputs, {}
     for node in reversed(match.nodes[:-1]):
         node.graph.erase_node(node)
+    return last
 
 
-def _describe(match: Match, path: str) -> str:
-    layers = [str(node.target) for node in match.nodes if node.op == "call_module"]
-    names = ", ".join(f"{path}.{layer}".lstrip(".") for layer in layers)
-    return f"{type(match.module).__name__} replaces {names}"
+def _shows_its_layout(node: fx.Node, steps: list[fx.Node]) -> bool:
+    """Whether the value's strides could reach a `view`, a dropout mask or the caller."""
+    waiting, seen = list(node.users), set(steps)
+    while waiting:
+        user = waiting.pop()
+        if user not in seen:
+            if _operation(user) not in _BLIND_TO_LAYOUT:
+                return True
+            seen.add(user)
+            waiting += user.users
+    return False
 
 
-def _is_own_code(module: nn.Module) -> bool:
-    return not type(module).__module__.startswith("torch.")
+def _restore_layout(node: fx.Node) -> None:
+    """Our kernels keep channels_last where PyTorch's do not, and the model may rely on theirs."""
+    is_last = statically_known_true(example(node).stride(1) == 1)
+    layout = torch.channels_last if is_last else torch.contiguous_format
+    with node.graph.inserting_after(node):
+        restored = node.graph.call_method("contiguous", (node,), {"memory_format": layout})
+    node.replace_all_uses_with(restored, lambda user: user is not restored)
 
 
-def _is_opaque(module: nn.Module) -> bool:
-    """Whether to call the module as it is, without looking inside."""
-    if isinstance(module, FusedModule | torch.jit.ScriptModule) or "forward" in vars(module):
-        return True
-    inside = list(module.modules())[1:]
-    return not any(isinstance(each, nn.Conv2d | nn.InstanceNorm2d) for each in inside)
+def _describe(match: Match) -> str:
+    names = dict.fromkeys(_layer(node) or _operation(node) for node in match.nodes)
+    return f"{match.operator} replaces {', '.join(names)}"
 
 
-class _Tracer(fx.Tracer):
-    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
-        if _is_opaque(module):
-            return True
-        if has_hooks(module):
-            raise fx.proxy.TraceError(f"tracing through {name} would lose its hooks")
-        return False
+def _operation(node: fx.Node) -> str:
+    return getattr(node.target, "__name__", str(node.target))
 
 
-def _trace(module: nn.Module) -> fx.GraphModule | None:
-    """The module's graph, or None if one graph might not stand for all its calls."""
-    for parameter in inspect.signature(module.forward).parameters.values():
-        # A trace would take `if mask is not None` the same way for ever.
-        if parameter.default is not parameter.empty or "VAR" in parameter.kind.name:
-            return None
-    graphs = []
-    for training in (False, True):
-        scratch = _copy_structure(module, {}).train(training)
-        before = _attributes(scratch)
-        try:
-            graphs.append(_Tracer().trace(scratch))
-        except Exception:  # a forward may fail in any way when it is given proxies for tensors
-            return None
-        if _attributes(scratch) != before:  # it keeps state, or made a tensor of its own
-            return None
-    in_eval, in_training = (graph.python_code("self").src for graph in graphs)
-    return fx.GraphModule(module, graphs[0]) if in_eval == in_training else None
-
-
-def _attributes(module: nn.Module) -> list[tuple[str, int, int]]:
-    """Enough about each attribute to notice that it was replaced, or that it grew."""
-    return [
-        (name, id(value), len(value) if isinstance(value, dict | set | list) else 0)
-        for each in module.modules()
-        for name, value in vars(each).items()
-    ]
+def _layer(node: fx.Node) -> str | None:
+    """The path of the torch.nn layer that made this node, if one did."""
+    for source, kind in list(node.meta.get("nn_module_stack", {}).values())[-1:]:
+        if kind.__module__.startswith(("torch.nn.", "warpwise.nn.norm")):
+            # Dynamo spells a layer as code, such as L['self']._modules['blocks'].0
+            return ".".join(re.findall(r"\w+", source.replace("_modules", ""))[2:])
+    return None

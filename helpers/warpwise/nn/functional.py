@@ -1,0 +1,102 @@
+"""What the layers compute, as functions of their tensors. The modules and `accelerate` share these.
+
+Settings come first, so that they can be bound once. A norm's `mean` and `variance` are its running
+statistics, or None if it takes the input's own. Like the operators, each function raises TypeError
+or ValueError for a case that the kernels cannot run.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import _is_any_autocast_enabled
+
+from warpwise import ops
+from warpwise.fusion import fuse
+from warpwise.nn.held_plan import HeldPlan
+from warpwise.ops import arguments, conv
+from warpwise.ops.conv.layer import Options
+
+Vector = Tensor | None
+
+_SMALLEST_GROUP = 16  # out channels; the kernels round each group up to 32
+
+
+def has_small_groups(out_channels: int, groups: int) -> bool:
+    """Whether most of each tile would be wasted, as by a depthwise convolution."""
+    return groups > 1 and out_channels // groups < _SMALLEST_GROUP
+
+
+class ConvNorm:
+    """A convolution, its norm, a residual and a ReLU. `options` are the fields of `Options`."""
+
+    def __init__(self) -> None:
+        self._plan = HeldPlan()
+
+    def __call__(
+        self,
+        options: tuple[Any, ...],
+        x: Tensor,
+        weight: Tensor,
+        bias: Vector,
+        mean: Any,
+        variance: Any,
+        gamma: Vector,
+        beta: Vector,
+        residual: Tensor | None,
+    ) -> Tensor:
+        if _is_any_autocast_enabled():
+            x, weight, bias = _autocast(x, weight, bias)
+        if mean is None:
+            y = self._plan.run((x, weight, bias, gamma, beta, residual), options)
+            if y is not None:
+                return y
+        keywords = Options(*options)._asdict()
+        keywords["residual"] = residual
+        if mean is None:
+            return ops.conv_instance_norm(x, weight, bias, gamma, beta, **keywords)
+        # With stored statistics, an instance norm and a batch norm are the same function.
+        return ops.conv_batch_norm(x, weight, bias, mean, variance, gamma, beta, **keywords)
+
+
+def narrow_conv(geometry: tuple[Any, ...], x: Tensor, weight: Tensor, bias: Vector) -> Tensor:
+    """`geometry` is the stride, padding, dilation, groups and padding mode."""
+    if _is_any_autocast_enabled():
+        x, weight, bias = _autocast(x, weight, bias)
+    return conv.narrow_conv(x, weight, bias, **dict(zip(Options._fields, geometry, strict=False)))
+
+
+def instance_norm(
+    eps: float, x: Tensor, mean: Any, variance: Any, weight: Vector, bias: Vector
+) -> Tensor:
+    arguments.check_dimensions("x", x, ("batch", "channels", "height", "width"))
+    if mean is None:
+        if x.shape[2] * x.shape[3] == 1:
+            raise ValueError("x has planes of one pixel, which cannot be normalised")
+        return ops.instance_norm(x, weight, bias, eps)
+    arguments.check_floating("x", x)
+    arguments.check_shape("running_mean", mean, x.shape[1:2])
+    arguments.check_same_device("running_mean", mean, "x", x)
+    vectors = mean, variance, weight, bias
+    columns = (None if each is None else each[:, None, None] for each in vectors)
+    return _normalize_with(x, *columns, eps)
+
+
+@fuse
+def _normalize_with(
+    x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any, eps: float
+) -> Tensor:
+    y = (x.float() - mean) * torch.rsqrt(variance.float() + eps)
+    if weight is not None:
+        y = y * weight
+    if bias is not None:
+        y = y + bias
+    return y.to(x.dtype)
+
+
+def _autocast(x: Tensor, weight: Tensor, bias: Vector) -> tuple[Tensor, Tensor, Vector]:
+    """What autocast does to a convolution's arguments."""
+    if not torch.is_autocast_enabled(x.device.type) or torch.float64 in (x.dtype, weight.dtype):
+        return x, weight, bias
+    dtype = torch.get_autocast_dtype(x.device.type)
+    return x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
