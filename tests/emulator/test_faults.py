@@ -371,6 +371,23 @@ def test_a_plain_launch_raises_for_a_race_that_gives_the_right_answer():
         launch(x)
 
 
+def test_a_threads_own_read_does_not_hide_its_neighbours():
+    body = """
+      float next = x[(t + 1) % 64];  // here
+      float own = x[t];
+      x[t] = own + next;  // here
+    """
+    the_fault("race", body)
+
+
+def test_a_store_races_with_a_block_of_a_later_batch():
+    body = """
+      if (blockIdx.x == 0) y[t] = 1.0f;  // here
+      if (blockIdx.x == 299) x[t] = y[t];  // here
+    """
+    the_fault("race", body, grid=300)
+
+
 def test_opcheck_raises_for_a_race():
     @torch.library.custom_op("racy::reverse", mutates_args=["x"])
     def reverse(x: torch.Tensor) -> None:

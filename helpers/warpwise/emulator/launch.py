@@ -19,6 +19,7 @@ from warpwise.emulator.machine import private
 from warpwise.emulator.machine.batch import Batch
 from warpwise.emulator.machine.group import Context, Site
 from warpwise.emulator.machine.regions import AddressSpace
+from warpwise.emulator.machine.request import Patterns
 from warpwise.emulator.ptx.names import without_other_functions
 from warpwise.emulator.ptx.program import Program
 from warpwise.emulator.ptx.syntax import Function
@@ -102,6 +103,7 @@ class Launch:
         self.space = AddressSpace(program, self._source_text(sources))
         self.space.add_shared(program.shared_variables(function.name), shared_bytes)
         self.findings = Findings(self)
+        self.patterns = Patterns()
         self.observer: Observer | None = None
         self.is_optimised = True
         self.max_steps: int | None = None

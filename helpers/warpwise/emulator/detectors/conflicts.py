@@ -34,8 +34,13 @@ class Check:
         """The cells, and the threads."""
         return self.shadow.cells(self.request)
 
+    @property
+    def is_near_stores(self) -> bool:
+        spans = self.shadow.stores.spans
+        return bool(spans) and spans.overlaps(self.shadow.span(self.request))
+
     def is_initialized(self) -> bool:
-        if self.shadow.is_span_initialized(self.request):
+        if self.shadow.is_surely_initialized(self.request):
             return True
         cells, threads = self.touched
         is_written = self.shadow.layer("initialized", bool)[cells]
@@ -48,7 +53,7 @@ class Check:
         return False
 
     def against(self, witnesses: Witnesses) -> None:
-        if witnesses.may_overlap(self.request, self.order):
+        if witnesses.may_race(self.request, self.order):
             cells, threads = self.touched
             for stamps in witnesses.stamps(cells):
                 self._report(self.order.unordered(stamps, threads), stamps)
@@ -56,10 +61,10 @@ class Check:
     def against_stores(self, entries: np.ndarray | None = None) -> None:
         """`entries` are what this access stores, if it does."""
         shadow, request = self.shadow, self.request
-        if not shadow.stores or not shadow.stores.overlaps(shadow.span(request)):
+        if not self.is_near_stores:
             return
         cells, threads = self.touched
-        stamps = shadow.layer("stores")[cells]
+        stamps = shadow.stores.stamps()[cells]
         racing = self.order.unordered(stamps, threads)
         if not racing.size:
             return
@@ -75,12 +80,10 @@ class Check:
                 racing = racing[~wrote_it | (time_of(stamps[racing]) != time)]
         self._report(racing, stamps)
 
-    def among_own_writers(self, entries: np.ndarray, stamps: np.ndarray) -> bool:
-        """Whether threads write one place in this instruction. The shadow has the last of them."""
-        kept = self.shadow.layer("stores")[self.touched[0]]
+    def among_own_writers(self, entries: np.ndarray, stamps: np.ndarray) -> None:
+        """For threads that write one place in this instruction. The shadow has the last of them."""
+        kept = self.shadow.stores.stamps()[self.touched[0]]
         is_overwritten = kept != stamps
-        if not is_overwritten.any():
-            return False
         winners = thread_of(kept[:: kept.size // entries.size]) - self.order.first_thread
         winning_entries = entries[np.searchsorted(self.request.lanes.threads, winners)]
         is_equal = self._equal_cells(winning_entries, entries)
@@ -89,7 +92,6 @@ class Check:
         kept = kept & ~IN_FLIGHT
         self._report(np.flatnonzero(is_overwritten & ~is_equal), kept)
         self._report(np.flatnonzero(is_overwritten & is_equal), kept, same_value=True)
-        return True
 
     def _report(self, racing: np.ndarray, stamps: np.ndarray, same_value: bool = False) -> None:
         """Reports the first of these entries for each earlier instruction."""

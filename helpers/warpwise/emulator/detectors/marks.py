@@ -24,9 +24,7 @@ def can_undefine(instruction: Instruction) -> bool:
     """Whether its result can be undefined though its operands are not."""
     if instruction.opcode == "ld":
         return "local" in instruction.modifiers
-    return instruction.opcode == "shfl" or any(
-        each in instruction.operands for each in FOLDED_UNSET
-    )
+    return instruction.opcode == "shfl" or bool(FOLDED_UNSET.search(instruction.text))
 
 
 def unset_registers(frame: Frame) -> Marks:
@@ -61,7 +59,7 @@ def mark_of(frame: Frame, operand: Operand) -> Value:
     if isinstance(operand, list):
         return largest(mark_of(frame, each) for each in operand)
     name = operand.base if isinstance(operand, Address) else operand.lstrip("!")
-    return UNSET if name in FOLDED_UNSET else frame.marks.get(name, DEFINED)
+    return UNSET if FOLDED_UNSET.match(name) else frame.marks.get(name, DEFINED)
 
 
 def largest(marks: Iterable[Value]) -> Value:

@@ -60,7 +60,9 @@ def _cure_for_overrun(findings: Findings, region: Region, index: int) -> str:
         return "Pass enough bytes of shared memory in the launch: `[grid, block, shared_bytes]`."
     if region.pointer:
         guard = findings.spell("`if (i < n)`", "`if i < x.size:`")
-        return f"Guard the furthest element that a thread touches, as in {guard}."
+        return (
+            f"Either the index is wrong, or the thread has no element and needs a guard: {guard}."
+        )
     return "Check the index against the size that the array is declared with."
 
 

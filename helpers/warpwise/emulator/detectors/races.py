@@ -88,13 +88,10 @@ class RaceDetector:
         if not operation.strength:
             check.against(shadow.atomic_reads)
             check.against(shadow.updates)
-        check.against_stores(entries)
-        cells, threads = check.touched
-        stamps = self.order.stamps(threads, check.event.time + IN_FLIGHT * operation.is_async)
-        shadow.layer("stores")[cells] = stamps
-        shadow.stores.add(shadow.span(request), blocks_of(request))
-        if not request.is_scattered and operation.strength is not Strength.ATOMIC:
-            request.is_scattered = not check.among_own_writers(entries, stamps)
+        if check.is_near_stores or operation.is_async or not request.is_scattered:
+            self._enter_store(check, entries)
+        else:
+            shadow.stores.defer(request, self.order)
         _mark_initialized(check)
         if operation.is_async:
             self._copies.append(_Copy(check.event, request, self._committed, request.lanes))
@@ -119,7 +116,7 @@ class RaceDetector:
             shadow.forget(lanes.block_bits)
         for copy in self._copies:  # a barrier does not wait for them
             shadow = self.history.shadows[copy.request.region]
-            shadow.stores.add(shadow.span(copy.request), copy.unawaited.block_bits)
+            shadow.stores.spans.add(shadow.span(copy.request), copy.unawaited.block_bits)
 
     def commit_copies(self, lanes: Lanes) -> None:
         self._committed = self._committed + lanes.mask
@@ -133,13 +130,23 @@ class RaceDetector:
                 self.history.events[self.history.now] = copy.event
                 shadow = self.history.shadows[copy.request.region]
                 cells, threads = shadow.cells(copy.request)
-                written = shadow.layer("stores")
+                written = shadow.stores.stamps()
                 is_due = written[cells] == self.order.stamps(threads, copy.event.time + IN_FLIGHT)
                 if done is not copy.request.lanes:
                     is_due &= done.full_mask.reshape(-1)[threads]
                 written[cells[is_due]] = self.order.stamps(threads[is_due], self.history.now)
                 copy.unawaited -= done
         self._copies = [copy for copy in self._copies if copy.unawaited.count]
+
+    def _enter_store(self, check: Check, entries: np.ndarray) -> None:
+        shadow, request, operation = check.shadow, check.request, check.event.operation
+        check.against_stores(entries)
+        cells, threads = check.touched
+        stamps = self.order.stamps(threads, check.event.time + IN_FLIGHT * operation.is_async)
+        shadow.stores.stamps()[cells] = stamps
+        shadow.stores.spans.add(shadow.span(request), blocks_of(request))
+        if not request.is_scattered and operation.strength is not Strength.ATOMIC:
+            check.among_own_writers(entries, stamps)
 
     def _begin(self, site: Site, operation: Operation, request: Request) -> Check:
         history = self.history
@@ -158,5 +165,5 @@ class RaceDetector:
 
 def _mark_initialized(check: Check) -> None:
     if check.request.region.pitch and not check.request.is_initialized:
-        check.shadow.layer("initialized", bool)[check.touched[0]] = True
+        check.shadow.initialize(check.request)
         check.request.is_initialized = True

@@ -91,13 +91,18 @@ class Lanes:
         return value[row % value.shape[0], column % value.shape[1]]
 
     @cached_property
+    def key(self) -> tuple:
+        """Equal for the same threads of another batch."""
+        return self.table.shape, self.mask.shape, self.mask.tobytes()
+
+    @cached_property
     def full_mask(self) -> np.ndarray:
         return expand(self.mask, self.table.shape)
 
     @cached_property
     def threads(self) -> np.ndarray:
         """Positions in the flattened table."""
-        return np.flatnonzero(self.full_mask)
+        return np.arange(self.count) if self.is_everybody else np.flatnonzero(self.full_mask)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -110,7 +115,10 @@ class Lanes:
 
     @cached_property
     def per_block(self) -> np.ndarray:
-        return self.full_mask.sum(axis=1)
+        blocks, columns = self.table.shape
+        if self.mask.ndim == 0:
+            return np.full(blocks, self.count // blocks)
+        return expand(self.mask.sum(axis=1) * (columns // self.mask.shape[1]), (blocks,))
 
     @cached_property
     def blocks(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from warpwise.emulator.machine import private
 from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import CARRIERS, Region
-from warpwise.emulator.machine.request import Operation, Pattern, Request
+from warpwise.emulator.machine.request import Operation, Request
 from warpwise.emulator.ptx.program import WINDOW_BITS
 from warpwise.emulator.report import Space
 from warpwise.emulator.values import POISON, Value, select
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Update = Callable[[Space, np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
 
 _REMEMBERED_ENTRIES = 1 << 24
-_LARGE_PATTERN = 1024
 
 
 class Memory:
@@ -31,7 +30,6 @@ class Memory:
         self.space = batch.launch.space
         # Loops return to the same shared addresses, and a request keeps what was learnt about it.
         self._requests: dict[tuple, list[Request]] = {}
-        self._patterns: dict[tuple, Pattern] = {}
         self._capacity = _REMEMBERED_ENTRIES // max(batch.table.size, 2048)
 
     def load(self, group: Group, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
@@ -137,22 +135,12 @@ class Memory:
         region = self._region(group, operation, int(first))
         if region is None:
             return None
-        pattern = self._pattern(lanes, addresses - first)
+        pattern = self.batch.launch.patterns.of(lanes, addresses - first)
         offset, width = int(first) - region.start, operation.width
         is_inside = offset + pattern.low >= 0 and offset + pattern.high + width <= region.size
         if not is_inside or (int(first) | pattern.bits) % width:
             return None
         return Request(region, lanes, width, offset, pattern)
-
-    def _pattern(self, lanes: Lanes, distances: Value) -> Pattern:
-        if distances.size > _LARGE_PATTERN and not self.batch.observer:
-            return Pattern(lanes, distances)  # with nothing to count, faster than looking it up
-        key = (lanes, distances.shape, distances.tobytes())
-        if key not in self._patterns:
-            if len(self._patterns) > self._capacity // 8:
-                self._patterns.clear()
-            self._patterns[key] = Pattern(lanes, distances)
-        return self._patterns[key]
 
     def _split_requests(
         self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
@@ -209,9 +197,10 @@ class Memory:
     def _gather_local(self, group: Group, operation: Operation, request: Request) -> list[Value]:
         pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
         values: list[Value] = []
-        for offset in np.unique(request.offsets).tolist():
+        offsets = request.offsets
+        for offset in np.unique(offsets).tolist():
             loaded = _load_private(pieces, start + offset, operation)
-            chosen = request.offsets == offset
+            chosen = offsets == offset
             values = [select(chosen, *pair) for pair in zip(loaded, values or loaded, strict=True)]
         return values
 
@@ -219,8 +208,9 @@ class Memory:
         self, group: Group, operation: Operation, request: Request, values: list[Value]
     ) -> None:
         pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
-        for offset in np.unique(request.offsets).tolist():
-            chosen = request.offsets == offset
+        offsets = request.offsets
+        for offset in np.unique(offsets).tolist():
+            chosen = offsets == offset
             if request.lanes is not group.lanes:
                 chosen = chosen & request.lanes.mask
             old = _load_private(pieces, start + offset, operation)

@@ -12,6 +12,10 @@ from warpwise.emulator.ptx.syntax import Instruction
 from warpwise.emulator.report import AccessKind
 from warpwise.emulator.values import Value
 
+_LARGE_PATTERN = 1024
+_SAMPLE_STEP = 37
+_REMEMBERED_DISTANCES = 1 << 21
+
 
 class Strength(IntEnum):
     PLAIN = 0
@@ -55,6 +59,28 @@ class Pattern:
         # From the first lane's address. Other threads stay between low and high too.
         self.distances = distances if self.bits else np.int64(0)
         self.costs: dict[tuple, int] = {}  # sectors and bank conflicts
+        self.is_scattered: dict[bool, bool] = {}  # in global memory, and in shared
+
+
+class Patterns:
+    """A launch's patterns. Each batch repeats those of the first, so they are analysed once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple, tuple[Value, Pattern]] = {}
+        self._entries = 0
+
+    def of(self, lanes: Lanes, distances: Value) -> Pattern:
+        # Comparing a large array is much faster than hashing it, so only a sample is hashed.
+        is_large = distances.size > _LARGE_PATTERN
+        sample = distances.reshape(-1)[::_SAMPLE_STEP] if is_large else distances
+        key = (lanes.key, distances.shape, sample.tobytes())
+        known = self._known.get(key)
+        if known is None or (is_large and not (known[0] == distances).all()):
+            self._entries += max(distances.size, _LARGE_PATTERN)
+            if self._entries > _REMEMBERED_DISTANCES:
+                self._known, self._entries = {}, 0
+            known = self._known[key] = distances, Pattern(lanes, distances)
+        return known[1]
 
 
 def _entries_in_use(lanes: Lanes, value: np.ndarray) -> Value:
@@ -71,11 +97,39 @@ class Request:
     ) -> None:
         self.region, self.lanes, self.width, self.pattern = region, lanes, width, pattern
         self.first = first  # like the offsets, low and high, in bytes from the array's start
-        self.offsets: Value = pattern.distances + first
         self.low, self.high = first + pattern.low, first + pattern.high + width
-        self.items: Value = self.offsets >> width.bit_length() - 1
         self.is_initialized = False  # it is known that all its bytes have been written
-        self.is_scattered = False  # it is known that no two of its lanes share a byte
+
+    def without_arrays(self) -> "Request":
+        """The same request, in a form that is cheap to keep."""
+        return Request(self.region, self.lanes, self.width, self.first, self.pattern)
+
+    @property
+    def offsets(self) -> Value:
+        return self.pattern.distances + self.first
+
+    @cached_property
+    def items(self) -> Value:
+        return self.offsets >> self.width.bit_length() - 1
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether no two of its lanes share a byte."""
+        known, is_shared = self.pattern.is_scattered, self.region.pitch > 0
+        if is_shared not in known:
+            places = self.positions
+            if not (places[1:] > places[:-1]).all():
+                places = np.sort(places)
+            known[is_shared] = bool((places[1:] > places[:-1]).all())
+        return known[is_shared]
+
+    def repeats(self, other: "Request") -> bool:
+        """Whether each thread touches what it did in `other`, and no other thread touched that."""
+        return (
+            (self.pattern, self.lanes, self.region) == (other.pattern, other.lanes, other.region)
+            and (self.first, self.width) == (other.first, other.width)
+            and self.is_scattered
+        )
 
     @cached_property
     def positions(self) -> np.ndarray:

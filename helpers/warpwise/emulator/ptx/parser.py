@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from warpwise.emulator.errors import PtxError
 from warpwise.emulator.ptx.syntax import Function, Module, Variable
@@ -90,6 +91,7 @@ def _parse_parameters(text: str | None) -> list[Variable]:
     return [parse_variable(part) for part in (text or "").split(",") if part.strip()]
 
 
+@lru_cache(maxsize=1024)  # every module repeats the variables of the headers
 def parse_variable(text: str) -> Variable:
     match = _VARIABLE.fullmatch(text.strip())
     attributes = re.findall(r"\.(\w+)", match["attributes"]) if match else []

@@ -20,7 +20,7 @@ from warpwise.emulator.values import DTYPES, Value, constant
 WINDOW_BITS = 40
 FIRST_SYMBOL_WINDOW = 1 << 20
 # The optimiser turns float arithmetic on a variable with no value into one of these NaNs.
-FOLDED_UNSET = ("0f7FC00000", "0d7FF8000000000000")
+FOLDED_UNSET = re.compile("0f7FC00000|0d7FF8000000000000")
 _ADDRESS_REACH = 1 << 24  # how far past a symbol a word may point, and count as a pointer to it
 _PUNCTUATION = str.maketrans(dict.fromkeys(",;()[]{}+-", " "))
 
@@ -134,7 +134,8 @@ class Program:
         functions, routine = self._reach(kernel)[0], self.routine(kernel)
         return (
             len(functions) > 1
-            or any(sign in routine.function.text for sign in (".local", *FOLDED_UNSET))
+            or ".local" in routine.function.text
+            or FOLDED_UNSET.search(routine.function.text) is not None
             or not routine.body.registers.keys().isdisjoint(routine.blocks[0].live)
         )
 

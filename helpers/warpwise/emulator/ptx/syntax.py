@@ -3,6 +3,7 @@
 import re
 import struct
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Instruction:
     has_own_line: bool = True  # False if the compiler gave it line 0, as it does to merged code
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, frozen=True)
 class Variable:
     name: str
     space: str
@@ -93,6 +94,7 @@ def integer(text: str) -> int:
         raise PtxError(f"`{text}` is not an integer") from None
 
 
+@lru_cache(maxsize=1 << 14)
 def literal(text: str, dtype: np.dtype) -> Value:
     """A literal as a value of `dtype`. 0f and 0d introduce the bits of a float and a double."""
     try:
