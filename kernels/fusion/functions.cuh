@@ -140,26 +140,42 @@ __device__ __forceinline__ T truncated_remainder(T a, T b) {
     }
 }
 
+template <typename T>
+__device__ __forceinline__ bool signs_differ(T rest, T b) {
+    return rest != 0 && (rest < 0) != (b < 0);
+}
+
 // Python's % and // round down instead, which differs when the signs do.
 template <typename T>
 __device__ __forceinline__ T floor_remainder(T a, T b) {
     const T rest = truncated_remainder(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    return signs_differ(rest, b) ? rest + b : rest;
+}
+
+// Finishes a // b from a quotient that would be whole, but for rounding. A tie goes down.
+template <typename T>
+__device__ __forceinline__ T whole_quotient(T quotient, T a, T b) {
+    if (b == 0) return a / b;
+    if (quotient == 0) return copysign(T(0), a / b);
+    return floor(quotient) + (quotient - floor(quotient) > T(0.5));
 }
 
 // Each step is rounded to a Step, which is 16 bits wide only to match PyTorch on the CPU.
 template <typename T, typename Step = T>
 __device__ __forceinline__ T floor_divide(T a, T b) {
     const T rest = truncated_remainder(a, b);
-    const bool rounds_down = rest != 0 && (rest < 0) != (b < 0);
+    const bool rounds_down = signs_differ(rest, b);
     if constexpr (T(0.5) == 0) {
         return T(-1) < 0 && b == T(-1) ? -wrapping(a) : a / b - rounds_down;
     } else {
-        if (b == 0) return a / b;
         const T multiple = Step(a - rest);
-        const T quotient = Step(T(Step(multiple / b)) - rounds_down);
-        if (quotient == 0) return copysign(T(0), a / b);
-        // The quotient would be whole, but for rounding. A tie goes down, as in Python.
-        return floor(quotient) + (quotient - floor(quotient) > T(0.5));
+        return whole_quotient<T>(Step(T(Step(multiple / b)) - rounds_down), a, b);
     }
+}
+
+// What PyTorch does on a GPU when b is a number.
+template <typename T>
+__device__ __forceinline__ T floor_divide_by_reciprocal(T a, T b) {
+    const T rest = fmod(a, b);
+    return whole_quotient(rounded_mul(a - rest, 1 / b) - signs_differ(rest, b), a, b);
 }

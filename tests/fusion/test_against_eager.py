@@ -115,6 +115,14 @@ def test_a_gpus_division_by_a_number_is_a_product_where_the_last_bit_matters(mon
     assert torch.equal(product, (x * (1 / 0.3)).double())
 
 
+def test_each_output_has_the_gradient_that_it_would_have_alone(device):
+    x, y = torch.zeros(4, device=device, requires_grad=True), torch.ones(4, device=device)
+    outputs = fuse(lambda x, y: (x * 2, x.log(), x // 2, y + 1, (x > 0).float()))(x, y)
+    assert [each.requires_grad for each in outputs] == [True, True, True, False, False]
+    outputs[0].sum().backward()
+    assert x.grad.tolist() == [2] * 4
+
+
 @pytest.mark.gpu
 def test_autocast_changes_dtypes_as_in_pytorch():
     def fn(x):

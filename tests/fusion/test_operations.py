@@ -21,7 +21,7 @@ def arithmetic(x, y):
         *(2 + x, 2 - x, 2 * x, 2 / x, 2**x, x**2, x**3, x**-1, x**-2, x.abs() ** y),
         *(x.abs() ** 0.5, x.abs() ** -0.5, x.abs() ** 1.7, x.square(), x.reciprocal()),
         *(x.floor(), x.ceil(), x.trunc(), x.round(), torch.add(x, y, alpha=3), torch.rsub(x, 1)),
-        torch.sub(x, y, alpha=0.5),
+        *(torch.sub(x, y, alpha=0.5), x // 0.5),
         *(x.lerp(y, 0.25), torch.addcmul(x, x, y, value=2), torch.addcdiv(x, x, y, value=2)),
     )
 
@@ -90,7 +90,7 @@ def test_values_match_float64(device, family, dtype):
 
 
 def test_the_families_cover_every_operation():
-    tensors = torch.ones(3), torch.ones(3).half()
+    tensors = torch.ones(3), torch.ones(3).half(), torch.ones(3, device="meta")
     graphs = [fuse(family).graph(x, x) for family in FAMILIES for x in tensors]
     used = {node.op for graph in graphs for node in graph.nodes}
     assert used >= set(OPERATIONS)
@@ -189,7 +189,7 @@ def test_each_architecture(device, dtype, arch):
 
 
 def differentiable_arithmetic(x, y):
-    return [each for place, each in enumerate(arithmetic(x, y)) if place != 8]  # all but x // y
+    return [each for place, each in enumerate(arithmetic(x, y)) if place not in (8, 32)]  # no //
 
 
 @pytest.mark.parametrize("family", [differentiable_arithmetic, functions, choices, activations])

@@ -153,6 +153,18 @@ class StraightThrough(torch.autograd.Function):
     backward = staticmethod(lambda ctx, grad: grad)
 
 
+class ReversedGradient(torch.autograd.Function):
+    forward = staticmethod(torch.enable_grad()(lambda ctx, x: x * 1))
+    backward = staticmethod(lambda ctx, grad: -grad)
+
+
+def changes_unseen(x):
+    y = x - 5
+    with torch._C.DisableTorchFunction():  # as a C++ extension would
+        y.relu_()
+    return y
+
+
 @torch.library.custom_op("test_fusion::silu", mutates_args=())
 def not_silu(x: Tensor) -> Tensor:
     return x + 1
@@ -168,6 +180,8 @@ def not_silu(x: Tensor) -> Tensor:
         (lambda x: x * (x + 1).stride(0), "stride"),
         (lambda x: x * (x + 1).requires_grad, "requires_grad"),
         (StraightThrough.apply, "autograd.Function"),
+        (ReversedGradient.apply, "autograd.Function"),
+        (changes_unseen, "out of the tracer's sight"),
         (lambda x: torch.ops.test_fusion.silu(x), "silu"),
     ],
 )

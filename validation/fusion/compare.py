@@ -46,12 +46,15 @@ def check(
     results = fuse(fn)(*args, 0 if numbers_as_parameters else None)
     for (sample, expected), got in zip(accepted, results, strict=True):
         flaw = _difference(got, expected, sample.exact)
-        if flaw and got.is_cpu and got.shape == expected.shape:
-            # On the CPU, PyTorch has a vector loop and a plain one, which do not always agree: only
-            # the first gives NaN for 1.0 % 1e-308. Tensors with gaps take the second.
+        if flaw and got.shape == expected.shape and (got.is_cpu or not sample.exact):
+            # PyTorch does not always agree with itself. Only its vector loop on the CPU gives NaN
+            # for 1.0 % 1e-308, and only on a GPU is a float64 hardsigmoid as coarse as a float32.
             fn, args = _function([sample.text], values)
-            plain = _eager(fn, list(map(_with_gaps, args)))
-            flaw = _difference(got, torch.where(got == plain, plain, expected), sample.exact)
+            plain = _eager(fn, list(map(_for_the_plain_cpu_loop, args)))
+            if isinstance(plain, Tensor) and plain.dtype == expected.dtype:
+                plain = plain.to(got.device)
+                either = torch.where(_wrong(got, plain, sample.exact), expected, plain)
+                flaw = _difference(got, either, sample.exact)
         yield Finding("WRONG" if flaw else "equal", sample.text, flaw)
 
 
@@ -72,23 +75,28 @@ def _eager(fn: Callable[..., Any], args: list[Any]) -> Any:
         return str(error)
 
 
-def _with_gaps(value: Any) -> Any:
-    if not isinstance(value, Tensor) or value.ndim == 0:
+def _for_the_plain_cpu_loop(value: Any) -> Any:
+    if not isinstance(value, Tensor):
         return value
-    return torch.stack([value, value], dim=-1)[..., 0]
+    return torch.stack([value.cpu(), value.cpu()], dim=-1)[..., 0]  # it has gaps
 
 
 def _difference(got: Tensor, expected: Tensor, exact: bool) -> str:
     kinds = [(each.dtype, tuple(each.shape), each.device) for each in (got, expected)]
     if kinds[0] != kinds[1]:
         return f"{kinds[0]}, not {kinds[1]}"
-    wrong = (got != expected) & ~(got.isnan() & expected.isnan())
-    if not exact and got.is_floating_point():
-        # Two roundings in 16 bits, or a library's error. Terms of about 1 may have cancelled.
-        relative = torch.finfo(got.dtype).eps * (2 if got.itemsize == 2 else 16)
-        wrong &= ~torch.isclose(got.double(), expected.double(), rtol=relative, atol=relative)
+    wrong = _wrong(got, expected, exact)
     if not wrong.any():
         return ""
     place = int(wrong.flatten().nonzero()[0])
     ours, theirs = got.flatten()[place].item(), expected.flatten()[place].item()
     return f"{int(wrong.sum())} differ; at {place}: {ours!r}, not {theirs!r}"
+
+
+def _wrong(got: Tensor, expected: Tensor, exact: bool) -> Tensor:
+    wrong = (got != expected) & ~(got.isnan() & expected.isnan())
+    if not exact and got.is_floating_point():
+        # Two roundings in 16 bits, or a library's error. Terms of about 1 may have cancelled.
+        relative = torch.finfo(got.dtype).eps * (2 if got.itemsize == 2 else 16)
+        wrong &= ~torch.isclose(got.double(), expected.double(), rtol=relative, atol=relative)
+    return wrong

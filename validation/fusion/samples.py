@@ -79,7 +79,7 @@ class Sample(NamedTuple):
 def tensors(device: str) -> dict[str, Tensor]:
     """For each dtype: two vectors, two tensors with no dimensions, and one more on the CPU."""
     generator = torch.Generator().manual_seed(0)
-    named = {}
+    named: dict[str, Tensor] = {}
     for name, dtype in DTYPES.items():
         a, b = (_vector(dtype, generator) for _ in "ab")
         b[-8:] = a[-8:]  # ties
@@ -137,10 +137,17 @@ def _filled(template: str, rng: random.Random) -> str:
     return template.format(**choices)
 
 
-_STEPS = ["({} + {})", "({} - {})", "({} * {})", "({} / {})", "torch.maximum({}, {})", "abs({})"]
+_STEPS = ["({} + {})", "({} - {})", "({} * {})", "({} / {})", "{}.clamp(min={})", "abs({})"]
 _JUMPS = [
-    *("({0} > {1})", "({0} == {1})", "{0}.floor()", "{0}.round()", "{0}.sign()", "({0} % {1})"),
-    *("{0}.double()", "{0}.bool()", "{0}.isinf()", "torch.where({0} <= {1}, {0}, {1})"),
+    *(
+        "({0} > {1})",
+        "({0} == {1})",
+        "{0}.floor()",
+        "{0}.round()",
+        "{0}.sign()",
+        "({0}.clamp(-99, 99) % 0.7)",
+    ),
+    *("{0}.double().float()", "{0}.bool()", "{0}.isinf()", "torch.where({0} <= {1}, 1, 2)"),
 ]
 
 

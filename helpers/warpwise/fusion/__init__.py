@@ -16,6 +16,7 @@ In reading order:
     rounding    where a kernel must round as PyTorch does
     codegen     writes a kernel's source
     plan        compiles the kernels, allocates the outputs and launches
+    gradients   the backward pass
     fused       `fuse` itself, which remembers plans
     closures    when a remembered trace can be trusted
 """

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +17,14 @@ from warpwise.fusion.rounding import nodes_to_round
 Operand = Proxy | Number
 
 
+class _Division(NamedTuple):
+    """One with a scalar in it, which PyTorch may compute as a product with a reciprocal."""
+
+    quotient: Proxy
+    dividend: Operand
+    divisor: Operand
+
+
 class Builder:
     def __init__(self, constants: bool, count: int = 0) -> None:
         self.constants = constants  # whether Python numbers become "constant" or "scalar" nodes
@@ -23,7 +32,7 @@ class Builder:
         self.tensors: list[Tensor] = []  # one for each "input" node
         self._nodes: list[Node] = []
         self._scalars: dict[str, Number] = {}
-        self._scalar_divisions: list[tuple[Proxy, Operand]] = []  # each quotient and its divisor
+        self._divisions: list[_Division] = []
 
     def input(self, tensor: Tensor, name: str = "") -> Proxy:
         # The name will be part of C++ identifiers, and must not be one that the compiler makes up.
@@ -62,9 +71,18 @@ class Builder:
                 nodes.append(self._operand(x, common))
         result = Proxy(self._add(op, nodes, _broadcast(op, nodes), dtype), device)
         divisor = operands[-1]
-        if op == "div" and (not isinstance(divisor, Proxy) or divisor.device != device):
-            self._scalar_divisions.append((result, divisor))
+        by_scalar = not isinstance(divisor, Proxy) or divisor.device != device
+        if op == "div" and by_scalar and eager.backend_of(device) == "cuda":
+            self._divisions.append(_Division(result, operands[0], divisor))
         return result
+
+    def divide_number(self, number: Number, x: Proxy) -> Proxy:
+        """`2 / x`, which to PyTorch is `x.reciprocal() * 2`."""
+        dtype = self.result_dtype("div", number, x)
+        nodes = [self._operand(number, _computed_in(dtype)), self._operand(x, dtype)]
+        quotient = Proxy(self._add("div", nodes, x.node.shape, dtype), x.device)
+        self._divisions.append(_Division(quotient, number, x))
+        return quotient
 
     def result_dtype(self, op: str, *operands: Operand) -> torch.dtype:
         _device_of(op, operands)
@@ -90,32 +108,39 @@ class Builder:
         self.count = piece.count
         self._nodes += piece._nodes
         self._scalars |= piece._scalars
-        self._scalar_divisions += piece._scalar_divisions
+        self._divisions += piece._divisions
 
     def finish(self, outputs: list[Proxy]) -> tuple[Graph, list[Number]]:
         """The graph, and a number for each of its "scalar" nodes."""
         names = tuple(output.node.name for output in outputs)
-        for quotient, divisor in self._scalar_divisions:
-            if (
-                eager.backend_of(quotient.device) == "cuda"
-                and quotient.node.name in nodes_to_round(Graph(tuple(self._nodes), names))
-                and eager.divides_by_reciprocal(_computed_in(quotient.dtype), quotient.device)
-            ):
-                self._multiply_by_reciprocal(quotient.node, divisor)
+        to_round = nodes_to_round(Graph(tuple(self._nodes), names)) if self._divisions else ()
+        for division in self._divisions:
+            if division.quotient.node.name in to_round:
+                self._multiply_by_reciprocal(*division)
         scalars = [self._scalars[node.name] for node in self._nodes if node.op == "scalar"]
         return Graph(tuple(self._nodes), names), scalars
 
-    def _multiply_by_reciprocal(self, quotient: Node, divisor: Operand) -> None:
-        place = self._nodes.index(quotient)
-        self._nodes, later = self._nodes[:place], self._nodes[place + 1 :]
+    def _multiply_by_reciprocal(self, quotient: Proxy, dividend: Operand, divisor: Operand) -> None:
+        """Put PyTorch's two steps, with their two roundings, in the place of one division."""
+        wide = _computed_in(quotient.dtype)
+        place = self._nodes.index(quotient.node)
+        later = self._nodes[place + 1 :]
         reciprocal: Operand
-        if isinstance(divisor, Proxy):
-            reciprocal = self.record("div", 1, self.convert("promote", divisor, torch.float64))
+        if isinstance(divisor, Proxy) and not isinstance(dividend, Proxy):
+            del self._nodes[place:]
+            factor = self.record("reciprocal", divisor).node
+        elif eager.divides_by_reciprocal(wide, quotient.device):
+            del self._nodes[place:]
+            if isinstance(divisor, Proxy):
+                precise = self.convert("promote", divisor, torch.float64)
+                reciprocal = self.record("reciprocal", precise)
+            else:
+                reciprocal = 1 / divisor if divisor else math.copysign(math.inf, divisor)
+            factor = self._operand(reciprocal, wide)
         else:
-            reciprocal = 1 / divisor if divisor else math.copysign(math.inf, divisor)
-        factor = self._operand(reciprocal, _computed_in(quotient.dtype))
-        product = quotient._replace(op="mul", operands=(quotient.operands[0], factor.name))
-        self._nodes += [product, *later]
+            return
+        operands = quotient.node.operands[0], factor.name
+        self._nodes += [quotient.node._replace(op="mul", operands=operands), *later]
 
     def _operand(self, x: Operand, dtype: torch.dtype) -> Node:
         if not isinstance(x, Proxy):

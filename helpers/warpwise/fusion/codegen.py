@@ -19,7 +19,7 @@ from warpwise.fusion.operations import (
     STORED_AS,
     operation,
 )
-from warpwise.fusion.rounding import EAGER_FORMULAS, nodes_to_round
+from warpwise.fusion.rounding import CPU_FORMULAS, EAGER_FORMULAS, nodes_to_round
 
 _SOURCE = Template("""\
 #include "fusion/functions.cuh"
@@ -123,7 +123,7 @@ def _steps(kernel: Graph, backend: Backend) -> list[str]:
     lines = []
     for node in kernel.nodes:
         if node.op not in ("input", "scalar"):
-            expression = _expression(kernel, node)
+            expression = _expression(kernel, node, backend)
             if node.name in to_round:
                 expression = _rounded_as_eager(node, expression, backend)
             operands = [variable[name] for name in node.operands]
@@ -132,7 +132,7 @@ def _steps(kernel: Graph, backend: Backend) -> list[str]:
     return lines + [f"out{n} = {variable[name]};" for n, name in enumerate(kernel.outputs)]
 
 
-def _expression(kernel: Graph, node: Node) -> str:
+def _expression(kernel: Graph, node: Node, backend: Backend) -> str:
     if node.op == "constant":
         return _literal(node)
     if node.op == "fill":
@@ -141,6 +141,8 @@ def _expression(kernel: Graph, node: Node) -> str:
         return _conversion(kernel.node(node.operands[0]).dtype, node.dtype)
     how = operation(node.op)
     on_floats = kernel.node(node.operands[-1]).dtype.is_floating_point
+    if on_floats and backend == "cpu" and node.op in CPU_FORMULAS:
+        return CPU_FORMULAS[node.op]
     return str(how.on_floats if on_floats else how.on_integers)
 
 

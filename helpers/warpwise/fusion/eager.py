@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from warpwise.fusion.graph import FusionError, Number, Proxy
+from warpwise.fusion.operations import HALVES
 from warpwise.jit import rehearsal
 
 Backend = Literal["cpu", "cuda"]
@@ -25,14 +26,13 @@ def backend_of(device: torch.device) -> Backend:
 # PyTorch converts every operand to the result's dtype, so 1e5 beside a float16 becomes infinity.
 # The exceptions are scalars in these places, which its 16-bit kernels take as float32.
 _SCALARS_ON_BOTH = {
-    **dict.fromkeys(("floor_divide", "leaky_relu", "elu", "celu"), (1,)),
+    **dict.fromkeys(("floor_divide", "floor_divide_by_reciprocal"), (1,)),
+    **dict.fromkeys(("leaky_relu", "elu", "celu"), (1,)),
     **dict.fromkeys(("softplus", "nan_to_num"), (1, 2, 3)),
     **dict.fromkeys(("addcmul", "addcdiv"), (3,)),
 }
 _FLOAT32_SCALARS: dict[Backend, dict[str, tuple[int, ...]]] = {
-    "cpu": _SCALARS_ON_BOTH
-    | dict.fromkeys(("mul", "div", "threshold", "softshrink"), (1,))
-    | {"lerp": (2,)},
+    "cpu": _SCALARS_ON_BOTH | dict.fromkeys(("mul", "div", "threshold"), (1,)) | {"lerp": (2,)},
     "cuda": _SCALARS_ON_BOTH
     | dict.fromkeys(("add", "sub", "mul", "div", "add_scaled", "sub_scaled"), (0, 1, 2))
     | {"lerp": (2,), "addcmul": (2, 3)},
@@ -55,9 +55,16 @@ def has_cheap_powers(dtype: torch.dtype, device: torch.device) -> bool:
     return dtype != torch.float16 or backend_of(device) == "cuda"
 
 
-def floor_divides_in_16_bits(divisor: Proxy) -> bool:
-    """Whether a 16-bit x // y rounds after each of its steps."""
-    return backend_of(divisor.device) == "cpu" and math.prod(divisor.node.shape) > 1
+def floor_division(x: Proxy | Number, divisor: Proxy | Number, dtype: torch.dtype) -> str:
+    """Which operation `x // divisor` is. PyTorch's three differ where the quotient is large."""
+    tensors = [each for each in (x, divisor) if isinstance(each, Proxy)]
+    if any(backend_of(each.device) == "cuda" for each in tensors):
+        is_number = not isinstance(divisor, Proxy) or backend_of(divisor.device) == "cpu"
+        if is_number and dtype.is_floating_point:
+            return "floor_divide_by_reciprocal"
+    elif dtype in HALVES and isinstance(divisor, Proxy) and math.prod(divisor.node.shape) > 1:
+        return "floor_divide_16"
+    return "floor_divide"
 
 
 def divides_by_reciprocal(dtype: torch.dtype, device: torch.device) -> bool:
@@ -102,7 +109,7 @@ def modes() -> tuple[Hashable, ...]:
     return torch.get_default_dtype(), torch.is_autocast_enabled()
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> tuple[Any, ...]:
     """All that a dtype or an error depends on. A learning rate must not miss the cache."""
     if isinstance(value, Proxy):
         return value.node.dtype, not value.node.shape, value.device

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from warpwise import jit
 from warpwise.fusion.closures import IMMUTABLE, watches_for
+from warpwise.fusion.gradients import FusedFunction
 from warpwise.fusion.graph import FusionError, Graph, Number
 from warpwise.fusion.layout import PACK_BYTES
 from warpwise.fusion.plan import Plan
 from warpwise.fusion.tracer import Returns, is_tracing, trace
+from warpwise.jit.gradients import autograd_is_watching
 from warpwise.jit.memory import check_memory, holds_its_values
 
 _MOST_REMEMBERED = 256
@@ -57,9 +58,12 @@ class Fused:
         tensors, key = self._describe(args, kwargs)
         call = self._calls.get(key)
         if call is None:
-            call, tensors = self._prepare(args, kwargs)
+            call, tensors = self._prepare(args, kwargs, tensors, key)
         plan, scalars, returns = call
-        outputs = jit.with_gradients(plan.with_kernels, plan.with_pytorch, *tensors, *scalars)
+        if autograd_is_watching(tensors):
+            outputs = FusedFunction.apply(plan, *tensors, *scalars)
+        else:
+            outputs = plan.with_kernels(*tensors, *scalars)
         return outputs[0] if returns is None else returns(outputs)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -72,14 +76,17 @@ class Fused:
 
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
         """The graph that these arguments give, after the passes. Nothing is compiled or run."""
-        return self._prepare(args, kwargs)[0].plan.graph
+        return self._plan(args, kwargs).graph
 
     def source(self, *args: Any, **kwargs: Any) -> str:
         """The CUDA source of each kernel that these arguments need. Nothing is compiled or run."""
-        steps = self._prepare(args, kwargs)[0].plan.steps
+        steps = self._plan(args, kwargs).steps
         return "\n// ---- The next kernel, compiled on its own ----\n\n".join(
             step.source for step in steps
         )
+
+    def _plan(self, args: Any, kwargs: Any) -> Plan:
+        return self._prepare(args, kwargs, *self._describe(args, kwargs))[0].plan
 
     def _inspect(self) -> None:
         self._watches = watches_for(self._fn)
@@ -89,10 +96,10 @@ class Fused:
         """The tensor arguments, and a key for all that a trace depends on, if there can be one."""
         if self._watches is None:
             return [], None
-        for read, value, _ in self._watches:
-            if read() is not value:
+        for watch in self._watches:
+            if watch.read() is not watch.value:
                 self._inspect()
-                return [], None
+                return self._describe(args, kwargs)
         tensors = []
         key: list[Hashable] = [torch.get_default_dtype(), torch.is_autocast_enabled(), *kwargs]
         for value in (*args, *kwargs.values()) if kwargs else args:
@@ -108,8 +115,9 @@ class Fused:
                 return [], None
         return tensors, tuple(key)
 
-    def _prepare(self, args: Any, kwargs: Any) -> tuple[_Call, list[Tensor]]:
-        arguments, key = self._describe(args, kwargs)
+    def _prepare(
+        self, args: Any, kwargs: Any, arguments: list[Tensor], key: Hashable | None
+    ) -> tuple[_Call, list[Tensor]]:
         # Numbers go into the source only where none can vary, or each value would need a compile.
         watched = (watch.value for watch in self._watches or () if not watch.in_a_library)
         constants = key is not None and not any(
@@ -120,13 +128,13 @@ class Fused:
         )
         tensors = _readable(graph, found)
 
-        plan = Plan(graph, tensors) if constants else self._plan_for(graph, tensors)
+        plan = Plan(graph, tensors) if constants else self._shared_plan(graph, tensors)
         call = _Call(plan, scalars, returns)
         if key is not None and list(map(id, tensors)) == list(map(id, arguments)):
             _remember(self._calls, key, call)
         return call, tensors
 
-    def _plan_for(self, graph: Graph, tensors: list[Tensor]) -> Plan:
+    def _shared_plan(self, graph: Graph, tensors: list[Tensor]) -> Plan:
         key = graph, *map(_layout, tensors)
         plan = self._plans.get(key)
         if plan is None:

@@ -72,6 +72,9 @@ OPERATIONS = {
     "reciprocal": Operation(torch.reciprocal, "1 / {0}"),
     "floor_divide": _on_anything(operator.floordiv, "floor_divide({0}, {1})"),
     "floor_divide_16": Operation(operator.floordiv, "floor_divide<float, {stored}>({0}, {1})"),
+    "floor_divide_by_reciprocal": Operation(
+        operator.floordiv, "floor_divide_by_reciprocal({0}, {1})"
+    ),
     "remainder": _on_anything(operator.mod, "floor_remainder({0}, {1})"),
     "pow": Operation(operator.pow, "pow({0}, {1})"),
     "add_scaled": Operation(
@@ -151,6 +154,8 @@ def evaluate(graph: Graph, given: Mapping[str, Tensor | Number]) -> tuple[Tensor
     device = next(value.device for value in given.values() if isinstance(value, Tensor))
     for node in graph.nodes:
         operands = [values[name] for name in node.operands]
+        if node.dtype == torch.float32:  # under autocast, even if every operand has 16 bits
+            operands = [x.float() if getattr(x, "dtype", None) in HALVES else x for x in operands]
         if node.op == "constant":
             values[node.name] = node.value
         elif node.op == "fill":

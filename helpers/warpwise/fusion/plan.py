@@ -1,6 +1,7 @@
 """A graph made ready to run on tensors of one layout: every decision taken, every kernel chosen."""
 
 import functools
+import itertools
 import math
 import operator
 import struct
@@ -37,6 +38,19 @@ class Plan:
             self._order.append(next(place for place in made if made[place] == name))
             del made[self._order[-1]]
         self.with_kernels = self.steps[0].run if len(self.steps) == 1 else self._run_each
+        self._without_gradients: dict[tuple[bool, ...], list[int]] = {}
+
+    def outputs_without_gradients(self, needed: tuple[bool, ...]) -> list[int]:
+        """The places of the outputs that depend on none of the values that need a gradient."""
+        if needed not in self._without_gradients:
+            reached = set(itertools.compress(self._names, needed))
+            for node in self.graph.nodes:
+                if node.dtype.is_floating_point and not reached.isdisjoint(node.operands):
+                    reached.add(node.name)
+            self._without_gradients[needed] = [
+                place for place, name in enumerate(self.graph.outputs) if name not in reached
+            ]
+        return self._without_gradients[needed]
 
     def _run_each(self, *values: Tensor | Number) -> tuple[Tensor, ...]:
         made = [output for step in self.steps for output in step.run(*values)]

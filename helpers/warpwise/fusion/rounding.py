@@ -12,7 +12,7 @@ from warpwise.fusion.operations import OWN_OPERATIONS, PREDICATES
 _DISCONTINUOUS = {
     *PREDICATES,
     *("cast", "floor", "ceil", "trunc", "round", "sign", "remainder"),
-    *("floor_divide", "floor_divide_16"),
+    *("floor_divide", "floor_divide_16", "floor_divide_by_reciprocal"),
     *("threshold", "hardshrink", "softplus", "nan_to_num", "atan2"),
     *("asin", "acos"),  # NaN from just past 1
 }
@@ -29,16 +29,22 @@ _ON_BOTH = {
     "softplus": "{0} * {1} > {2} ? {0} : log1p(exp({0} * {1})) / {1}",
 }
 EAGER_FORMULAS: dict[Backend, dict[str, str]] = {
-    "cuda": _ON_BOTH | {"hardswish": "sixth_of({0} * relu6({0} + 3))"},
+    "cuda": _ON_BOTH
+    | {
+        "hardsigmoid": "relu6({0} + 3) * (1.0f / 6)",  # a float's sixth, even for a double
+        "hardswish": "{0} * relu6({0} + 3) * (1.0f / 6)",
+    },
     "cpu": _ON_BOTH
     | {
         "rsqrt": "1 / sqrt({0})",
         "hardsigmoid": "relu6({0} + 3) / 6",
         "hardswish": "{0} * relu6({0} + 3) / 6",
-        "addcmul": "fma({3} * {1}, {2}, {0})",
-        "addcdiv": "{0} + {3} * {1} / {2}",
     },
 }
+
+
+# On the CPU these multiply in another order, so they overflow elsewhere too, rounded or not.
+CPU_FORMULAS = {"addcmul": "fma({3} * {1}, {2}, {0})", "addcdiv": "{0} + {3} * {1} / {2}"}
 
 
 def nodes_to_round(graph: Graph) -> set[str]:

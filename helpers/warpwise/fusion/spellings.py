@@ -15,7 +15,7 @@ from torch import Tensor
 from warpwise.fusion import eager
 from warpwise.fusion.builder import Builder, Operand
 from warpwise.fusion.graph import FusionError, Number, Proxy
-from warpwise.fusion.operations import COMPARISONS, HALVES, OPERATIONS
+from warpwise.fusion.operations import COMPARISONS, OPERATIONS
 
 Spelling = Callable[..., Proxy]
 
@@ -54,13 +54,8 @@ def _div(b: Builder, x: Operand, other: Operand, *, rounding_mode: str | None = 
 
 
 def _floor_divide(b: Builder, x: Operand, other: Operand) -> Proxy:
-    if (
-        b.result_dtype("floor_divide", x, other) in HALVES
-        and isinstance(other, Proxy)
-        and eager.floor_divides_in_16_bits(other)
-    ):
-        return b.record("floor_divide_16", x, other)
-    return b.record("floor_divide", x, other)
+    dtype = b.result_dtype("floor_divide", x, other)
+    return b.record(eager.floor_division(x, other, dtype), x, other)
 
 
 def _reciprocal(b: Builder, x: Proxy) -> Proxy:
@@ -79,6 +74,8 @@ _CHEAP_POWERS: dict[float, Spelling] = {
 
 
 def _pow(b: Builder, x: Any, exponent: Operand) -> Proxy:
+    if isinstance(exponent, int) and abs(exponent) > 2**24:
+        raise FusionError(f"cannot fuse a power of {exponent}: a float cannot tell if it is odd")
     if isinstance(exponent, Number) and exponent in _CHEAP_POWERS:
         x = b.convert("promote", x, b.result_dtype("pow", x, exponent))
         if exponent in (2, -1) or eager.has_cheap_powers(x.dtype, x.device):
@@ -97,6 +94,8 @@ def _clamp(b: Builder, x: Proxy, min: Any = None, max: Any = None) -> Proxy:
 
 
 def _hardtanh(b: Builder, x: Proxy, min_val: Any = -1.0, max_val: Any = 1.0) -> Proxy:
+    if min_val > max_val:
+        raise FusionError(f"hardtanh's min_val, {min_val}, is above its max_val, {max_val}")
     return b.record("hardtanh", x, _within_range(min_val, x.dtype), _within_range(max_val, x.dtype))
 
 
@@ -175,7 +174,11 @@ SPELLINGS: dict[str, Spelling] = {
         "addcdiv", x, tensor1, tensor2, value
     ),
     # With a number on the left, as in 2 / x.
-    "__rdiv__": lambda b, x, other: b.record("mul", _reciprocal(b, x), other),
+    "__rdiv__": lambda b, x, other: (
+        b.record("mul", _reciprocal(b, x), other)
+        if isinstance(other, Proxy)
+        else b.divide_number(other, x)
+    ),
     "__rfloordiv__": lambda b, x, other: _floor_divide(b, other, x),
     "__rmod__": _reflected("remainder"),
     "__rpow__": _reflected("pow"),

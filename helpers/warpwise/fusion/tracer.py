@@ -109,8 +109,8 @@ class Tracer(TorchFunctionMode):
         if not outputs or not all(isinstance(output, Tensor) for output in outputs):
             raise FusionError(f"a fused function must return one or more tensors, not {result!r}")
         proxies = [self._proxy(output) for output in outputs]
-        if not all(tensor.is_cpu for tensor in self.builder.tensors) and any(
-            proxy.device.type == "cpu" for proxy in proxies
+        if any(proxy.is_cpu_scalar for proxy in proxies) and not all(
+            tensor.is_cpu for tensor in self.builder.tensors
         ):
             raise FusionError("cannot fuse a result on the CPU with inputs on another device")
         return proxies, returns
@@ -119,6 +119,8 @@ class Tracer(TorchFunctionMode):
         # The kernel reads its inputs after the function has returned, not when it used them.
         if list(map(_version, self.builder.tensors)) != self._versions:
             raise FusionError(_CHANGES_WHAT_IT_READS)
+        if any(map(_version, self._placeholders.values())):
+            raise FusionError(f"cannot fuse a change in place that was {_UNSEEN}")
         placeholders = list(map(weakref.ref, self._placeholders.values()))
         self._placeholders.clear()
         if any(each() is not None for each in placeholders):
@@ -148,7 +150,10 @@ class Tracer(TorchFunctionMode):
             raise
 
     def _record(self, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Tensor:
-        if torch.is_grad_enabled() != self._grad_enabled:
+        # An autograd.Function may turn grad mode on again, but forward mode stays off inside it.
+        if torch.is_grad_enabled() != self._grad_enabled or (
+            self._grad_enabled and not torch._C._is_fwd_grad_enabled()
+        ):
             raise FusionError(
                 "cannot fuse a change of grad mode, as by no_grad or an autograd.Function: "
                 "do that outside the fused function"
@@ -177,15 +182,12 @@ class Tracer(TorchFunctionMode):
 
     def _proxy(self, value: Any) -> Any:
         """A tensor's proxy. One that the function found for itself becomes one more input."""
-        if not isinstance(value, Tensor):
-            return value.item() if isinstance(value, np.generic) else value
         proxy = self._traced.get(id(value)) or self._captured.get(id(value))
         if proxy is None:
+            if not isinstance(value, Tensor):
+                return value.item() if isinstance(value, np.generic) else value
             if value.is_meta and not any(tensor.is_meta for tensor in self.builder.tensors):
-                raise FusionError(
-                    "cannot fuse a tensor that has no values: it was made out of the tracer's "
-                    "sight, as by TorchScript or a C++ extension"
-                )
+                raise FusionError(f"cannot fuse a value that was {_UNSEEN}")
             proxy = self._captured[id(value)] = self._input(value)
         return proxy
 
@@ -213,6 +215,7 @@ class Tracer(TorchFunctionMode):
                 raise self._failure
 
 
+_UNSEEN = "made out of the tracer's sight, as by TorchScript or a C++ extension"
 _CHANGES_WHAT_IT_READS = "cannot fuse a function that changes in place a tensor that it reads"
 
 
