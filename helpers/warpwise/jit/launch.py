@@ -13,6 +13,7 @@ from warpwise.jit.arguments import CPU, Strided, TensorMap, device_of
 from warpwise.jit.config import Config
 from warpwise.jit.rehearsal import Rehearsal
 from warpwise.jit.target import default_device, device_index, stand_in
+from warpwise.jit.untraced import untraced
 
 Launcher = Callable[[Sequence[Any]], None]
 # What a launcher is given: arguments to check, arguments known to be right, or plain addresses.
@@ -22,6 +23,7 @@ Given = Literal["anything", "tensors", "addresses"]
 class Launchable(abc.ABC):
     name: str
 
+    @untraced
     def __getitem__(self, subscript: Any) -> "Launch":
         return _launch(self, self._parse(subscript, cooperative=False))
 
@@ -56,6 +58,7 @@ class _Cooperative:
     def __init__(self, kernel: Launchable) -> None:
         self._kernel = kernel
 
+    @untraced
     def __getitem__(self, subscript: Any) -> "Launch":
         return _launch(self._kernel, self._kernel._parse(subscript, cooperative=True))
 
@@ -70,6 +73,7 @@ class Launch:
         self.config = config
         self._launchers: dict[tuple[int, Gpu | None, Given], Launcher] = {}
 
+    @untraced
     def __call__(self, *arguments: Any) -> None:
         """Run where the tensors are: on their GPU, or in the emulator."""
         device = device_of(arguments)
