@@ -1,7 +1,9 @@
 import copy
 import inspect
+import os
 import pickle
 import threading
+from functools import partial
 
 import pytest
 import torch
@@ -144,6 +146,28 @@ def test_only_the_result_runs_the_kernels_and_only_in_inference():
         assert uses_pytorchs_convolution(faster, x.requires_grad_())
 
 
+TRIPLE = """
+__global__ void triple(const float* x, float* y, int n) {
+    for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = 3 * x[i];
+}
+"""
+
+
+@pytest.mark.parametrize("speed_up", [accelerate, partial(torch.compile, backend="eager")])
+def test_a_model_that_launches_kernels_of_its_own(speed_up, device):
+    module, shift = ww.compile(TRIPLE), ww.fuse(lambda x: x + 1)
+
+    class Own(Model):
+        def forward(self, x):
+            h = shift(self.blocks(x)).contiguous()
+            y = torch.empty_like(h)
+            module.triple[1, 64](h, y, h.numel())
+            return ww.ops.instance_norm(self.blocks(y))
+
+    model, x = Own().to(device), image(device)
+    assert_close(speed_up(model)(x), model(x).double(), TOLERANCE)
+
+
 def test_it_is_still_the_model():
     model = Branches()
     for faster in (accelerate(model), accelerate(accelerate(model))):
@@ -179,6 +203,10 @@ def test_a_class_that_is_patched_later(monkeypatch):
     assert torch.equal(faster(x), 2 * x)  # as IPython's autoreload does it
     monkeypatch.setattr(Functional, "forward", lambda self, x: 3 * x)
     assert torch.equal(faster(x), 3 * x)
+    monkeypatch.setattr(Functional, "__call__", lambda self, x: int(os.environ["GAIN"]) * x)
+    for gain in (4, 5):
+        monkeypatch.setenv("GAIN", str(gain))
+        assert torch.equal(faster(x), gain * x)
 
 
 def test_a_global_hook_sees_every_layer():

@@ -3,8 +3,6 @@
 import argparse
 import sys
 
-import torch
-
 import warpwise as ww
 from validation.accelerate.compare import compare, story
 
@@ -17,7 +15,6 @@ def main() -> int:
     failed = 0
     for seed in range(options.first, options.first + options.seeds):
         blocks, changes = story(seed)
-        torch.compiler.reset()  # or a block's class would use up its captures, and run as written
         try:
             compare(blocks, changes, seed, ww.device, autocast=seed % 5 == 0)
         except AssertionError as error:

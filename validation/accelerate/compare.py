@@ -32,6 +32,7 @@ def compare(
     autocast: bool = False,
 ) -> None:
     """Raises AssertionError at the first output, gradient or buffer that differs."""
+    torch.compiler.reset()  # or a block's class would use up its captures, and run as written
     plain, original = (_build(blocks, seed).to(device) for _ in range(2))
     faster = ww.nn.accelerate(original, verbose=False)
     rng = random.Random(seed)
