@@ -65,6 +65,17 @@ def by_recomputing(
     *output_grads: Tensor,
 ) -> Gradients:
     """Computes the function again in PyTorch's operations, and lets autograd differentiate that."""
+    # The kernel ignored autocast, so its gradient must too, even if backward() is called in one.
+    with torch.autocast("cuda" if output_grads[0].is_cuda else "cpu", enabled=False):
+        return _differentiate(torch_fn, inputs, needed, output_grads)
+
+
+def _differentiate(
+    torch_fn: Callable[..., Any],
+    inputs: Sequence[Any],
+    needed: Sequence[bool],
+    output_grads: Sequence[Tensor],
+) -> Gradients:
     differentiating_twice = torch.is_grad_enabled()
     with torch.enable_grad():
         # A view of its own for each input: one tensor passed twice gets each share once.
