@@ -81,7 +81,7 @@ def simulate() -> None:
 
 
 def measure(name: str, kernel: Any, rows: int, *extra: int) -> float:
-    """Prints a row of the table, and returns the seconds with every detector on."""
+    """Prints a row of the table, and returns the seconds of a trace."""
     import torch
 
     a, b, c = torch.randn(rows, SIZE), torch.randn(SIZE, SIZE), torch.empty(rows, SIZE)
@@ -101,7 +101,7 @@ def measure(name: str, kernel: Any, rows: int, *extra: int) -> float:
 def main() -> None:
     import warpwise as ww
 
-    print(f"{'tiled matmul':24}   plain  detectors  with -G  M instr. / s  peak MB")
+    print(f"{'tiled matmul':24}   plain     traced  with -G  M instr. / s  peak MB")
     matmul = ww.compile(MATMUL).matmul
     measure("CUDA C++, 256^3", matmul, SIZE, SIZE)
     measure("CUDA C++, 10x the rows", matmul, 10 * SIZE, SIZE)

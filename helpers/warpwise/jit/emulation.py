@@ -159,7 +159,8 @@ def _run_plainly(call: Call, config: Config) -> None:
     sys.stdout.write(report.output)
     faults = report.faults
     if start and report.may_use_unset:
-        with contextlib.suppress(NotBuilt):  # a cache that was filled in advance has no -G builds
+        # A cache that was filled in advance has no -G builds, and one may use more instructions.
+        with contextlib.suppress(NotBuilt, emulator.UnsupportedInstruction):
             found = _faults_before_optimisation(call, config, start)
             _add_new(faults, [fault for fault in found if fault.kind == "uninitialized"])
     if faults:

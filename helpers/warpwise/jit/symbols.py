@@ -35,6 +35,7 @@ struct variable<AnyType[its_length]> : variable<AnyType> {};
 _DECLARATION = re.compile(
     r"^[.\w ]*\.(?:const|global) [^=;\n]*? ([\w$]+)(?:\[\d*\])* ?[=;]", re.MULTILINE
 )
+_CONSTANT_WITHOUT_VALUES = re.compile(r"\.const \.align [^=;\n]*;")
 _owners = itertools.count(1)
 
 
@@ -99,7 +100,7 @@ class Symbols:
 
     def check_filled(self, build: Build, entry: str, kernel: str) -> None:
         """A GPU reads zeros from unfilled constant memory, so there the launch is refused."""
-        if ".const" not in build.ptx:
+        if not _CONSTANT_WITHOUT_VALUES.search(build.ptx):
             return
         program, text = emulation.program_of(build), "\n".join(self._source.files.values())
         for variable in program.variables_of(entry):

@@ -83,11 +83,12 @@ class Shadow:
         span = self._initialized_span(request)
         if np.count_nonzero(span) == span.size:
             return True
-        pattern = request.pattern
-        if pattern.distances.ndim and pattern.distances.shape[0] > 1:
+        distances = np.atleast_2d(request.pattern.distances)
+        if len(distances) > 1:
             return False
         # Every block reads the same places, as from a padded tile.
-        columns, everywhere = pattern.distances - pattern.low >> self._shift, span.all(axis=0)
+        columns = distances - request.pattern.low >> self._shift
+        everywhere = np.logical_and.reduce(span)
         parts = range(request.width // self.cell_bytes)
         return all(everywhere[part:].take(columns).all() for part in parts)
 

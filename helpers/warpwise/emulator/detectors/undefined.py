@@ -57,7 +57,8 @@ class UndefinedValues:
         for name in [each for each in marks if isinstance(each, str) and each not in block.live]:
             del marks[name]
         for instruction, (step, dead) in zip(block.instructions, block.code.steps, strict=True):
-            is_source, mark = instruction in block.code.undefining, DEFINED
+            is_source = instruction in block.code.undefining
+            mark: Value | list[Value] = DEFINED
             if (
                 is_source
                 or instruction.opcode in _ACCESSES
