@@ -96,6 +96,7 @@ def test_generating_with_a_cache_changes_nothing(device, window):
         "pegasus_x",  # its decoder asks for a causal mask, and its layers say otherwise
         "nllb-moe",
         "gemma3_text",  # sliding and full layers, with a cache of each kind
+        "qwen2_moe",  # also asks for an empty window, which no layer uses
         "modernbert",  # a window on both sides
         "vit",  # no mask at all
     ],
@@ -104,14 +105,10 @@ def test_the_mask_that_the_model_asks_for_is_followed(device, kind):
     assert sweep.compare(kind, device) == (sweep.Outcome.MATCHES, "")
 
 
-@pytest.mark.parametrize(
-    ("kind", "cause"),
-    [("doge", "computes with its attention mask"), ("deepseek_v32", "the tensor `indices`")],
-)
-def test_a_model_that_changes_its_mask_is_refused(kind, cause):
-    outcome, reason = sweep.compare(kind, "cpu")
+def test_a_model_that_computes_with_its_mask_is_refused():
+    outcome, reason = sweep.compare("doge", "cpu")
     assert outcome is sweep.Outcome.REFUSED
-    assert cause in reason
+    assert "computes with its attention mask" in reason
 
 
 @pytest.mark.parametrize(("ours", "behind"), [(2, 2), (7, 4)])
@@ -152,6 +149,8 @@ def test_what_the_kernels_cannot_do_is_refused():
         model(tokens, attention_mask=torch.ones(2, 1, 9, 9, dtype=torch.bool))
     with pytest.raises(ValueError, match="capped scores"):
         model(tokens, softcap=30.0)
+    with pytest.raises(ValueError, match="the tensor `indices`"):
+        model(tokens, indices=tokens)
     with pytest.raises(ValueError, match="dropout"):
         model.train()(tokens)
     with pytest.raises(ValueError, match="cross-attention"):

@@ -11,13 +11,21 @@ from collections import Counter
 import torch
 
 from warpwise.jit import default_device
+from warpwise.ops import attention
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help="model types, such as gpt2; all by default")
     parser.add_argument("--device", default=default_device())
+    parser.add_argument(
+        "--masks-only",
+        action="store_true",
+        help="put the operator's formula in place of its kernels, which are slow to emulate",
+    )
     options = parser.parse_args()
+    if options.masks_only:
+        attention._operator = attention._attend_in_torch
 
     os.environ["HF_HUB_OFFLINE"] = "1"  # some default configurations would fetch a backbone's
     import transformers
@@ -37,7 +45,7 @@ def main() -> None:
         except ImportError:
             outcome, reason = Outcome.NOT_BUILT, "it needs another package"
         totals[outcome] += 1
-        print(f"{kind:36}{outcome.value:13}{reason}", flush=True)
+        print(f"{kind:39} {outcome.value:13}{reason}", flush=True)
     summary = ", ".join(f"{totals[outcome]} {outcome.value}" for outcome in Outcome)
     print(f"transformers {transformers.__version__} on {options.device}: {summary}")
     raise SystemExit(totals[Outcome.WRONG] > 0)

@@ -69,6 +69,8 @@ def _working_model(kind: str, device: str) -> tuple[Any, dict[str, Tensor]]:
     for settings in small_settings(kind):
         try:
             model = tiny_model(kind, settings).to(device)
+        except ImportError:
+            raise
         except Exception as error:
             errors.append(error)
             continue

@@ -17,7 +17,7 @@ from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 BATCH, LENGTH = 2, 12
 # So little that every query has a key in its window. With none, eager attention gives rubbish.
 PADDING = 2
-_MOST_PARAMETERS = 40_000_000
+_MOST_PARAMETERS = 100_000_000
 
 # The names that configurations have for each size.
 _WIDTHS = """hidden_size d_model n_embd dim embed_dim hidden_dim embedding_size word_embed_proj_dim
@@ -40,10 +40,21 @@ _ALWAYS = {
     2: """num_attention_heads n_head n_heads num_heads num_key_value_heads encoder_attention_heads
         decoder_attention_heads encoder_num_attention_heads decoder_num_attention_heads
         encoder_num_key_value_heads decoder_num_key_value_heads num_experts_per_tok moe_topk moe_k
-        mamba_n_heads""",
+        mamba_n_heads linear_num_key_heads linear_num_value_heads""",
     1: "n_group topk_group n_shared_experts",
 }
-_NEEDED = {"vocab_size", "num_experts_per_tok", "n_routed_experts", "n_shared_experts"}
+# For what a default configuration leaves as None.
+_NEEDED = {
+    "vocab_size": 64,
+    "num_experts_per_tok": 2,
+    "n_routed_experts": 4,
+    "n_shared_experts": 1,
+    "num_key_value_heads": 2,
+    "num_experts": 4,
+    "prediction_length": 4,
+    "attn_layer_indices": [1],
+    "vocabulary_map": {"<image>": 63},
+}
 _DERIVED = {"out_features", "out_indices", "stage_names", "per_layer_config", "mamba_d_head"}
 
 
@@ -53,18 +64,20 @@ def model_class(kind: str) -> Any:
     listed = MODEL_MAPPING_NAMES.get(kind, ())
     names = [listed] if isinstance(listed, str) else list(listed)
     for name in [*names, f"{stem}Model", f"{stem}ForConditionalGeneration", f"{stem}ForCausalLM"]:
-        if hasattr(found := getattr(transformers, name, None), "_can_set_attn_implementation"):
+        found: Any = getattr(transformers, name, None)
+        if hasattr(found, "_can_set_attn_implementation"):
             return found if found._can_set_attn_implementation() else None
     return None
 
 
 def small_settings(kind: str) -> Iterator[dict[str, Any]]:
-    """Smallest first. Some models need their own depth, and some their own size of head."""
+    """Smallest first. Some models need their own depth, their own size of head, or all widths."""
     usual = CONFIG_MAPPING[kind]().to_dict()
     for head, shallow in itertools.product((16, 128, 64), (True, False)):
         names = [*_ALWAYS.items(), (2 * head, f"{_WIDTHS} image_size"), (head, _HEAD_SIZES)]
         names += [(head // 2, _HALF_HEAD_SIZES), (2, _DEPTHS if shallow else "")]
         yield _shrunk(usual, {name: size for size, some in names for name in some.split()})
+    yield _shrunk(usual, {"vocab_size": 64} | dict.fromkeys(_DEPTHS.split(), 2))
 
 
 def _shrunk(settings: dict[str, Any], sizes: dict[str, int]) -> dict[str, Any]:
@@ -79,7 +92,9 @@ def _shrunk(settings: dict[str, Any], sizes: dict[str, int]) -> dict[str, Any]:
         elif type(value) is int:
             value = min(value, sizes.get(name, value))
         elif value is None and name in _NEEDED:
-            value = sizes[name]
+            value = _NEEDED[name]
+        elif value is None and name == "head_dim":
+            value = sizes.get(name)
         elif isinstance(value, list) and value and len(value) == depth:
             # One entry for each layer. Keep two that differ, as a sliding and a full one do.
             value = [value[0], next((each for each in value if each != value[0]), value[0])][:depth]
@@ -121,7 +136,8 @@ def possible_inputs(model: Any) -> Iterator[dict[str, Tensor]]:
     frames = size(config, "num_frames", "frames_per_clip", default=2)
     video = torch.stack([image.roll(frame, -1) for frame in range(frames)], dim=1)
     patch = 3 * size(vision, "temporal_patch_size", default=1)
-    patches = torch.randn(32, patch * size(vision, "patch_size", default=14) ** 2)
+    patch_side = size(vision, "patch_size", default=14)
+    patches = torch.randn(32, patch * patch_side**2)
     grid = {"grid_thw": torch.tensor([[1, 4, 4]] * 2)}
     bins = size(audio, "num_mel_bins", "feature_size", "input_feat_per_channel", default=80)
     steps = 2 * size(config, "max_source_positions", default=48)
@@ -133,9 +149,11 @@ def possible_inputs(model: Any) -> Iterator[dict[str, Tensor]]:
         {"pixel_values": video},
         {"pixel_values_videos": video},
         {"pixel_values": patches} | grid,
+        {"pixel_values": patches.view(32, patch, -1).unflatten(2, (patch_side, -1))} | grid,
         {"hidden_states": patches} | grid,
         {"input_values": torch.randn(BATCH, 4000)},
         {"input_values": torch.randn(BATCH, 1, 4000)},
+        {"input_values": torch.randn(BATCH, size(config, "max_length", default=96), bins)},
         {"input_features": torch.randn(BATCH, 96, bins)},
         {"input_features": torch.randn(BATCH, bins, steps)},
         {"inputs_embeds": embeddings},

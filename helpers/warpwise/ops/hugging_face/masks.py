@@ -61,7 +61,9 @@ def make_mask(
 
     causal, window = _recognise(mask_function, local_size)
     if (causal or window is not None) and q_offset + q_length != kv_offset + kv_length:
-        raise refusal("a static cache: use the default, dynamic one")
+        raise refusal(
+            "keys past the last query, as in a static cache: use the default, dynamic one"
+        )
     key_mask = None
     if attention_mask is not None:
         if attention_mask.ndim != 2:
@@ -76,16 +78,21 @@ def make_mask(
 
 def _recognise(function: MaskFunction, size: int | None) -> tuple[bool, int | None]:
     """Whether a mask function is causal, and its window."""
-    from transformers import masking_utils as known
+    from transformers.masking_utils import (
+        bidirectional_mask_function,
+        causal_mask_function,
+        sliding_window_bidirectional_mask_function,
+        sliding_window_causal_mask_function,
+    )
 
-    if function is known.causal_mask_function:
+    if function is causal_mask_function:
         return True, None
-    if function is known.bidirectional_mask_function:
+    if function is bidirectional_mask_function:
         return False, None
-    if isinstance(size, int) and size > 0:
-        if _same(function, known.sliding_window_causal_mask_function(size)):
+    if size is not None:
+        if _same(function, sliding_window_causal_mask_function(size)):
             return True, size - 1  # this size counts the query itself
-        if _same(function, known.sliding_window_bidirectional_mask_function(size)):
+        if _same(function, sliding_window_bidirectional_mask_function(size)):
             return False, size
     raise refusal("packed sequences, or a mask pattern of the model's own")
 
