@@ -40,7 +40,7 @@ def test_each_kind_of_answer_can_pass(name):
         ("2 * x[i]", "2 * x[max(i - 1, 0)]", "wrong values", "one place off"),
         ("y[i]", "y[i % columns * rows + i / columns]", "wrong values", "transposed"),
         ("i < rows * columns", "i < rows * columns - 2", "wrong values", "the tail is wrong"),
-        ("blockIdx.x * blockDim.x + ", "", "wrong values", "Only the first block is right"),
+        ("blockIdx.x * blockDim.x + ", "", "wrong values", "Skip all the earlier blocks"),
         ("if (i", "while (*(volatile float*)x != 1234) {} if (i", "timed out", "no-progress"),
         (
             "y[i] = 2 * x[i];",

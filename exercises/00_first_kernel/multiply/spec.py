@@ -26,7 +26,11 @@ spec = KernelSpec(
     launch=launch,
     arguments=arguments,
     reference=reference,
-    small=[{"blocks": 3, "threads": 8}, {"blocks": 13, "threads": 96}],
+    small=[
+        {"blocks": 3, "threads": 8},
+        {"blocks": 5, "threads": 32},
+        {"blocks": 13, "threads": 96},
+    ],
     large=[{"blocks": 65536, "threads": 256}],
     hints=[
         "A kernel describes what one thread does. Yours needs no loop: one index, one assignment.",

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -14,14 +14,12 @@ from warpwise import emulator, jit
 from warpwise.course import guards, loading
 from warpwise.course.catalog import Exercise
 from warpwise.course.failures import blaming_the_answer, faulted
-from warpwise.course.problem import Problem
+from warpwise.course.problem import Problem, Runner
 from warpwise.course.repetition import repeated_work
 from warpwise.course.spec import Case, KernelSpec, PythonSpec, call_by_name
 from warpwise.course.verdict import Rejected, Status, Verdict, describe
 from warpwise.jit.timer import queued_time
 from warpwise.measure.ceilings import floor_microseconds
-
-Runner = Callable[[dict[str, Any]], None]  # runs an answer on one case's arguments
 
 
 def check(exercise: Exercise, text: str, seed: int) -> Verdict:
@@ -128,19 +126,12 @@ class _KernelCheck:
             raise faulted(trace.faults)
         if not trace.launches:
             raise Rejected(Status.WRONG_VALUES, "no kernel was launched.")
-        problem.verify(trace.launches)
+        problem.verify(answer)
         if any(map(_is_a_repeated_global_write, trace.warnings)):
-            self._reject_repeated_work(answer, case, trace)
+            _reject_repeated_work(problem.recorded(answer))
         known = {(each.kind, each.lines) for each in self.verdict.warnings}
         self.verdict.warnings += [w for w in trace.warnings if (w.kind, w.lines) not in known]
         return trace
-
-    def _reject_repeated_work(self, answer: Runner, case: Case, trace: jit.Trace) -> None:
-        arguments = Problem(self.spec, case, "cpu").arguments
-        for launch in jit.trace(answer, arguments, faults=False, record=True).launches:
-            if repetition := repeated_work(launch.accesses):
-                summary = f"the values are right, but {repetition}"
-                raise Rejected(Status.OVER_BUDGET, summary, costs=trace)
 
     def _emulate_small_cases(self, answer: Runner) -> None:
         launches = []
@@ -225,6 +216,12 @@ class _KernelCheck:
 def _is_a_repeated_global_write(warning: emulator.Fault) -> bool:
     array = warning.array
     return warning.kind == "same-value-write" and array is not None and array.space == "global"
+
+
+def _reject_repeated_work(recorded: jit.Trace) -> None:
+    for launch in recorded.launches:
+        if repetition := repeated_work(launch.accesses):
+            raise Rejected(Status.OVER_BUDGET, f"the values are right, but {repetition}")
 
 
 def _spelled(count: str) -> str:

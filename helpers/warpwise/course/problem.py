@@ -1,20 +1,24 @@
 """One case of an exercise made concrete: fresh inputs, poisoned outputs, and the right answer."""
 
-from collections.abc import Sequence
+import contextlib
+import io
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from warpwise.course.diagnosis import diagnose
+from warpwise import jit
+from warpwise.course import diagnosis
+from warpwise.course.mismatch import Mismatch
 from warpwise.course.spec import Case, KernelSpec, Output, call_by_name
-from warpwise.course.verdict import ErrorMap, Rejected, Status
-from warpwise.jit.emulation import TracedLaunch
+from warpwise.course.verdict import Rejected, Status
 from warpwise.measure.tolerance import first_index, mismatches
+
+Runner = Callable[[dict[str, Any]], None]  # runs an answer on one case's arguments
 
 # Bytes that no right answer leaves behind: all ones is a NaN in every floating-point format.
 _FLOAT_POISON, _INTEGER_POISON = 0xFF, 0xA5
-_LARGEST_MAP = 2**22
 
 
 class Problem:
@@ -28,8 +32,11 @@ class Problem:
             name: each.clone() for name, each in self.arguments.items() if isinstance(each, Tensor)
         }
 
-    def verify(self, launches: Sequence[TracedLaunch] = ()) -> None:
-        """Reject the answer unless it left the inputs alone and got every output right."""
+    def verify(self, answer: Runner | None = None) -> None:
+        """Reject the answer unless it left the inputs alone and got every output right.
+
+        If `answer` is given, a wrong one is emulated again to see which threads touched what.
+        """
         for name, before in self._before.items():
             if (
                 name not in self._outputs
@@ -44,26 +51,26 @@ class Problem:
         with torch.device(self._device):
             expected = call_by_name(self._spec.reference, exact)
         for name, right in expected.items():
-            self._compare(name, right, launches)
+            self._compare(name, right, answer)
 
-    def _compare(self, name: str, expected: Tensor, launches: Sequence[TracedLaunch]) -> None:
+    def _compare(self, name: str, expected: Tensor, answer: Runner | None) -> None:
         got = self.arguments[name]
         tolerance = call_by_name(self._spec.tolerance, self.arguments | self._before)
         wrong = mismatches(got, expected, tolerance)
         if not wrong.any():
             return
-        unwritten = wrong & ~_differs(got, self._before[name])
-        index = first_index(wrong)
-        found = "was never written" if unwritten[index] else f"is {got[index].item():.7g}"
-        summary = (
-            f"{name} is wrong in {int(wrong.sum()):,} of its {wrong.numel():,} places. "
-            f"{name}{list(index)} {found}, and should be {expected[index].item():.7g}. "
-            + diagnose(name, got, expected, wrong, unwritten, tolerance, launches)
-        )
-        picture = None
-        if wrong.numel() <= _LARGEST_MAP:
-            picture = ErrorMap(name, wrong.cpu().numpy(), unwritten.cpu().numpy())
-        raise Rejected(Status.WRONG_VALUES, summary.strip(), error_map=picture)
+        got, unchanged = got.clone(), ~_differs(got, self._before[name])
+        poisoned = name in self._outputs and self._outputs[name].start is None
+        own_launch = self._spec.launch is None
+        mismatch = Mismatch(name, got, expected, wrong, unchanged, tolerance, poisoned, own_launch)
+        raise diagnosis.rejection(mismatch, self.recorded(answer) if answer else None)
+
+    def recorded(self, answer: Runner) -> jit.Trace:
+        """The same run again, with every access logged."""
+        for name in self._outputs:
+            self.arguments[name].copy_(self._before[name])
+        with contextlib.redirect_stdout(io.StringIO()):  # it has printed once already
+            return jit.trace(answer, self.arguments, faults=False, record=True)
 
     def least_bytes_moved(self) -> int:
         """Each input read once and each output written once; scratch does not count."""

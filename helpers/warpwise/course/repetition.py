@@ -42,8 +42,8 @@ def repeated_work(log: AccessLog) -> str | None:
             return (
                 f"a typical element of {output.array} is computed and written by "
                 f"{output.threads_per_element:,} threads, where one is enough. Every thread runs "
-                "the whole kernel, so a loop over the array does not share it out: let each "
-                "thread's index choose its own elements."
+                "the whole kernel. To share a loop out, start it at the thread's own index, and "
+                "step by the number of threads that share it."
             )
     return None
 
