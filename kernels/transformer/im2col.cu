@@ -1,13 +1,15 @@
 // im2col: writes out the KERNEL x KERNEL patch under each output pixel of a convolution, with zeros
 // for the padding. A matrix product over the result is that convolution.
 //
-//   x [planes, height, width]
-//   y [planes, KERNEL, KERNEL, out_height, out_width]
+//   x [batch, channels, height, width]    for patches_of_planes
+//     [batch, height, width, channels]    for patches_of_pixels
+//   y [batch, channels, KERNEL, KERNEL, out_height, out_width]
 //
 // y is up to KERNEL^2 times larger than x, so the stores set the speed and are whole packs. Patches
 // overlap, and the caches serve the repeated reads. A thread takes one row of the window.
 //
 // Instance: patches_of_planes<__half, 8, 3, 1>
+// Instance: patches_of_pixels<__half, 8, 3, 2, 4>
 #include "common/vector.cuh"
 #include "transformer/walk.cuh"
 
@@ -47,5 +49,55 @@ __global__ void patches_of_planes(const T* x, Pack<T, WIDTH>* y, unsigned thread
 #pragma unroll
         for (int i = 0; i < WIDTH; ++i) cut.values[i] = span[i * STRIDE + across];
         to[across * plane_packs] = cut;
+    }
+}
+
+// Channels-last, x's packs run over channels while y's run over pixels. So a thread's span is of
+// whole packs of channels, and it transposes them in its registers, with no shared memory.
+//
+// A warp is a tile of the same two dimensions. LANES neighbouring threads take neighbouring packs
+// of one pixel, which coalesces the loads. The other 32 / LANES run along a row, for the stores.
+// `groups` is how many times LANES packs go into a pixel.
+template <typename T, int WIDTH, int KERNEL, int STRIDE, int LANES>
+__global__ void patches_of_pixels(const Pack<T>* x, Pack<T, WIDTH>* y, unsigned threads,
+                                  Patches shape, Divisor groups) {
+    unsigned rest = blockIdx.x * blockDim.x + threadIdx.x;
+    if (rest >= threads) return;
+    const unsigned lane = rest % LANES;
+    rest /= LANES;
+    const unsigned pack = shape.packs.peel(rest);
+    const unsigned out_row = shape.out_height.peel(rest);
+    const int down = rest % KERNEL;
+    rest /= KERNEL;
+    const unsigned channel_pack = groups.peel(rest) * LANES + lane;
+    const int64_t image = rest;
+    const int64_t pixel_packs = groups.value * LANES;
+
+    constexpr int SPAN = (WIDTH - 1) * STRIDE + KERNEL;
+    const int row = static_cast<int>(out_row) * STRIDE + down - shape.padding;
+    const int left = static_cast<int>(pack) * WIDTH * STRIDE - shape.padding;
+    const int columns = row >= 0 && row < shape.height ? shape.width : 0;
+    const int64_t first_pixel = (image * shape.height + row) * shape.width + left;
+    const int64_t first = first_pixel * pixel_packs + channel_pack;
+    Pack<T> span[SPAN] = {};
+#pragma unroll
+    for (int i = 0; i < SPAN; ++i) {
+        if (left + i >= 0 && left + i < columns) span[i] = x[first + i * pixel_packs];
+    }
+
+    constexpr int CHANNELS = sizeof(Pack<T>) / sizeof(T);
+    const int64_t first_plane = (image * pixel_packs + channel_pack) * CHANNELS;
+    const int64_t plane_packs = shape.out_height.value * shape.packs.value;
+    Pack<T, WIDTH>* to = y + (first_plane * KERNEL + down) * KERNEL * plane_packs;
+    to += out_row * shape.packs.value + pack;
+#pragma unroll
+    for (int c = 0; c < CHANNELS; ++c) {
+#pragma unroll
+        for (int across = 0; across < KERNEL; ++across) {
+            Pack<T, WIDTH> cut;
+#pragma unroll
+            for (int i = 0; i < WIDTH; ++i) cut.values[i] = span[i * STRIDE + across].values[c];
+            to[(c * KERNEL * KERNEL + across) * plane_packs] = cut;
+        }
     }
 }

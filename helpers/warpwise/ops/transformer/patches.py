@@ -12,17 +12,21 @@ from warpwise.ops import library
 from warpwise.ops.norm.paths import PACK_BYTES, ceil_div
 from warpwise.ops.transformer.checks import check_image, check_integer
 from warpwise.ops.transformer.launching import REMEMBERED_SHAPES, Run, bind, instance
-from warpwise.ops.transformer.walk import check_size, check_steps, divisor
+from warpwise.ops.transformer.walk import alignment_of, check_size, check_steps, divisor
 
 MAX_KERNEL = 32  # a thread holds a row of the window in registers
+MAX_SPAN = 32  # pixels that a thread can hold, at four registers each
+LINE_BYTES = 128
 THREADS = 256
+_FILE = "im2col.cu"
 
 
 def im2col(x: Tensor, kernel_size: int, stride: int = 1, padding: int = 0) -> Tensor:
     """`F.unfold`: the square patch under each output pixel of a convolution, as a column.
 
     Args:
-        x: [batch, channels, height, width]. One that is not contiguous costs a copy first.
+        x: [batch, channels, height, width]. It is read in place if it is contiguous, or
+            channels-last with each pixel at a multiple of 16 bytes. Any other costs a copy first.
         kernel_size: from 1 to 32, as is `stride`. Each pair compiles its own kernel.
         padding: how many zeros to add on each side.
 
@@ -54,24 +58,48 @@ def _empty_result(x: Tensor, kernel_size: int, stride: int, padding: int) -> Ten
 def _with_kernels(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
     y = _empty_result(x, kernel_size, stride, padding)
     if y.numel():
-        prepare(x.shape, x.dtype, kernel_size, stride, padding)(x.contiguous(), y)
+        in_pixels = _has_pixels_of_whole_packs(x)
+        run = prepare(x.shape, x.dtype, in_pixels, kernel_size, stride, padding)
+        run(x if in_pixels else x.contiguous(), y)
     return y
+
+
+def _has_pixels_of_whole_packs(x: Tensor) -> bool:
+    return (
+        not x.is_contiguous()
+        and x.is_contiguous(memory_format=torch.channels_last)
+        and x.shape[1] * x.itemsize % PACK_BYTES == 0
+        and alignment_of(x) == PACK_BYTES
+    )
 
 
 @lru_cache(REMEMBERED_SHAPES)
 def prepare(
-    shape: torch.Size, dtype: torch.dtype, kernel_size: int, stride: int, padding: int
+    shape: torch.Size,
+    dtype: torch.dtype,
+    in_pixels: bool,
+    kernel_size: int,
+    stride: int,
+    padding: int,
 ) -> Run:
     batch, channels, height, columns = shape
     out_height, out_width = _out_sides(shape, kernel_size, stride, padding)
-    # The kernel loads single values, so x's address does not matter.
-    width = math.gcd(PACK_BYTES // dtype.itemsize, out_width)
-    values = batch * channels * kernel_size * out_height * out_width
-    threads = check_steps(values // width, "threads")
+    width = math.gcd(PACK_BYTES // dtype.itemsize, out_width)  # of a pack of y
+    if in_pixels:
+        while (width - 1) * stride + kernel_size > MAX_SPAN:
+            width //= 2
+        loads = channels * dtype.itemsize // PACK_BYTES  # for each pixel
+        # As many lanes on one pixel as leave the rest of the warp a whole line of y to store.
+        lanes = math.gcd(loads, ceil_div(32 * width * dtype.itemsize, LINE_BYTES))
+        kernel = instance(_FILE, "patches_of_pixels", dtype, width, kernel_size, stride, lanes)
+        groups = [divisor(loads // lanes)]
+    else:  # this kernel loads single values, so x's address does not matter
+        loads, groups = channels, []
+        kernel = instance(_FILE, "patches_of_planes", dtype, width, kernel_size, stride)
+    threads = check_steps(batch * loads * kernel_size * out_height * out_width // width, "threads")
     digits = map(divisor, (out_width // width, out_height))
     patches = struct.pack("<3i12s12s", height, columns, padding, *digits)
-    kernel = instance("im2col.cu", "patches_of_planes", dtype, width, kernel_size, stride)
-    return bind(kernel[ceil_div(threads, THREADS), THREADS], threads, patches)
+    return bind(kernel[ceil_div(threads, THREADS), THREADS], threads, patches, *groups)
 
 
 def _with_torch(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
