@@ -93,6 +93,11 @@ def test_the_verdict_on_a_threshold_does_not_depend_on_the_seed(threshold, passe
         "row.top + logf(row.total) - x[target[blockIdx.x]]",
     ),
     (
+        "norm_backward",
+        "gain * (grad[start + i] - mean_grad -",
+        "fmaf(gain, grad[start + i], -gain * mean_grad) + gain * (-",
+    ),
+    (
         "ring_phases",
         "wait((lap + 1) % 2)",
         "wait(lap % 2)",

@@ -54,7 +54,8 @@ spec = KernelSpec(
         {"batch": 3, "channels": 5, "size": 65_537},
         {"batch": 16, "channels": 128, "size": 4096},
     ],
-    tolerance=lambda size: Tolerance(terms=size),
+    # A plane of one value has a gradient of 0, as the difference of two rounded terms of up to 100.
+    tolerance=lambda size: Tolerance(terms=size, absolute=1e-5 if size == 1 else 0.0),
     budgets=[
         Budget(
             "load_sectors",
