@@ -21,6 +21,8 @@ _numbers = itertools.count()
 class Capture:
     """Calls `kind.forward` through its captured graphs, and reports on each new one."""
 
+    _guard: CodeGuard | None
+
     def __init__(self, kind: type[nn.Module], verbose: bool) -> None:
         self._kind, self._verbose = kind, verbose
         self._reported: list[list[str]] = []
@@ -52,7 +54,7 @@ class Capture:
 
         forward.__code__ = forward.__code__.replace(co_name=f"forward_{next(_numbers)}")
         self._forward = strictly_compiled(forward, backend)
-        self._guard: CodeGuard | None = None
+        self._guard = None
 
     def _report(self, lines: list[str]) -> None:
         if lines and lines not in self._reported:
