@@ -120,6 +120,40 @@ def test_the_shorter_of_two_windows_counts(device, ours, behind):
     torch.testing.assert_close(with_window(stock, ours)(tokens).logits, expected, **CLOSE)
 
 
+def tiny_bart(device):
+    sizes = {"vocab_size": 50, "d_model": 32, "init_std": 0.3}
+    for part in ("encoder", "decoder"):
+        sizes |= {f"{part}_layers": 1, f"{part}_attention_heads": 2, f"{part}_ffn_dim": 32}
+    return transformers.BartModel(transformers.BartConfig(**sizes)).to(device).eval()
+
+
+@pytest.mark.parametrize("length", [9, 12], ids=["equal lengths", "different lengths"])
+@pytest.mark.parametrize("kind", ["bart", "bert", "gpt2"])
+def test_a_window_never_narrows_cross_attention(kind, length):
+    if kind == "bart":
+        stock = tiny_bart("cpu").decoder
+    else:
+        stock = tiny(kind, "cpu", add_cross_attention=True, is_decoder=True).base_model
+    inputs = {"input_ids": padded_batch("cpu")["input_ids"], "use_cache": False}
+    inputs["encoder_hidden_states"] = torch.randn(2, length, 32)
+    with pytest.raises(ValueError, match="cross-attention"):
+        with_window(stock, 7)(**inputs)
+    if length == 9:  # 8 reaches every key
+        torch.testing.assert_close(with_window(stock, 8)(**inputs)[0], stock(**inputs)[0], **CLOSE)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("kind", ["bart", "bert"])  # BART's class also serves for cross-attention
+def test_a_window_narrows_an_encoder_on_both_sides(device, kind, compiled):
+    stock = tiny_bart(device).encoder if kind == "bart" else tiny(kind, device).base_model
+    tokens, ours = padded_batch(device)["input_ids"], with_window(stock, 2)
+    if compiled:
+        ours = torch.compile(ours, fullgraph=kind == "bert", backend="eager")
+    band = torch.ones(2, 1, 9, 9, dtype=torch.bool, device=device).tril(2).triu(-2)
+    with torch.no_grad():
+        torch.testing.assert_close(ours(tokens)[0], stock(tokens, attention_mask=band)[0], **CLOSE)
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_the_mask_survives_checkpointing(device, reentrant):
     stock, batch = tiny("llama", device, intermediate_size=32).train(), padded_batch(device)
@@ -153,8 +187,8 @@ def test_what_the_kernels_cannot_do_is_refused():
         model(tokens, indices=tokens)
     with pytest.raises(ValueError, match="dropout"):
         model.train()(tokens)
-    with pytest.raises(ValueError, match="cross-attention"):
-        decoder = with_window(tiny("gpt2", "cpu", add_cross_attention=True), 4)
+    with pytest.raises(ValueError, match="cross-attention between sequences of different lengths"):
+        decoder = with_window(tiny("gpt2", "cpu", add_cross_attention=True), None)
         decoder(tokens, encoder_hidden_states=torch.randn(2, 12, 32))
     with pytest.raises(ValueError, match="window must be 0 or more"):
         ww.hugging_face_attention(-1)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise.ops.attention import checked_window, window_attention
+from warpwise.ops.hugging_face.layers import is_self_attention
 from warpwise.ops.hugging_face.masks import Mask, Pattern, make_mask, refusal
 
 OLDEST_TRANSFORMERS = "5.15"  # Colab's
@@ -83,6 +84,13 @@ def _attend(
         raise refusal("a mask that was made for other queries and keys than the layer's")
     else:
         pattern = attention_mask.pattern
+    # A causal or sliding mask says that queries and keys count their positions alike.
+    lined_up = pattern.causal or pattern.window is not None
+    if window is not None and window < keys - 1 and not lined_up and not is_self_attention(module):
+        raise refusal(
+            f"a window over cross-attention: {type(module).__name__} may take its keys from "
+            "another sequence, to which a query has no distance"
+        )
     if pattern.window is not None:
         window = pattern.window if window is None else min(window, pattern.window)
     key_mask = None if pattern.key_mask is None else pattern.key_mask.to(query.device)

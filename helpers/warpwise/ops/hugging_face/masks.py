@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 
 MaskFunction = Callable[..., Any]  # (batch, head, query, key) -> whether the query sees the key
+# What may be asked of a Mask. torch.compile asks the last few of one that crosses a graph break.
+_DESCRIPTIONS = ["__get__", "__set__", "__repr__", "dim", "size", "stride", "numel"]
+_DESCRIPTIONS += ["_is_view", "storage_offset", "untyped_storage", "is_conj", "is_neg"]
 
 
 def refusal(what: str) -> ValueError:
@@ -37,7 +40,7 @@ class Mask(Tensor):
         name = func.__name__
         if name in ("to", "contiguous", "detach") and isinstance(args[0], Mask):
             return args[0]
-        if name in ("__get__", "__set__", "__repr__", "dim", "size", "stride", "numel"):
+        if name in _DESCRIPTIONS:
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **(kwargs or {}))
         raise refusal(f"a model that computes with its attention mask (it calls {name})")
