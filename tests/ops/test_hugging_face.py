@@ -99,6 +99,7 @@ def test_generating_with_a_cache_changes_nothing(device, window):
         "qwen2_moe",  # also asks for an empty window, which no layer uses
         "modernbert",  # a window on both sides
         "vit",  # no mask at all
+        "siglip2_vision_model",  # takes patches, with their shapes and a mask of its own
     ],
 )
 def test_the_mask_that_the_model_asks_for_is_followed(device, kind):

@@ -10,7 +10,8 @@ from unittest import mock
 import torch
 from torch import Tensor
 
-from validation.hugging_face.models import possible_inputs, small_settings, tiny_model, with_padding
+from validation.hugging_face.inputs import possible_inputs, with_padding
+from validation.hugging_face.models import has_no_attention, small_settings, tiny_model
 from warpwise.ops import hugging_face
 
 _TOLERANCE = 1e-3  # of an output's largest value
@@ -31,6 +32,9 @@ def compare(kind: str, device: str) -> tuple[Outcome, str]:
     try:
         model, inputs = _working_model(kind, device)
     except Exception as error:
+        with contextlib.suppress(Exception):
+            if has_no_attention(kind):
+                return Outcome.NOT_REACHED, "it has no layer that could"
         return Outcome.NOT_BUILT, _described(error)
     trials: dict[str, Callable[[], Any]] = {
         "plain": lambda: model(**inputs),

@@ -1,23 +1,21 @@
-"""A tiny random model of any architecture, and inputs for it.
+"""A tiny random model of any architecture.
 
-No one rule shrinks every configuration, so each function here offers several, to try in turn.
+No one rule shrinks every configuration, so several are offered, to try in turn.
 """
 
-import inspect
 import itertools
+import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 import transformers
-from torch import Tensor
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
-BATCH, LENGTH = 2, 12
-# So little that every query has a key in its window. With none, eager attention gives rubbish.
-PADDING = 2
 _MOST_PARAMETERS = 100_000_000
+_SCALE = 8
 
 # The names that configurations have for each size.
 _WIDTHS = """hidden_size d_model n_embd dim embed_dim hidden_dim embedding_size word_embed_proj_dim
@@ -40,8 +38,8 @@ _ALWAYS = {
     2: """num_attention_heads n_head n_heads num_heads num_key_value_heads encoder_attention_heads
         decoder_attention_heads encoder_num_attention_heads decoder_num_attention_heads
         encoder_num_key_value_heads decoder_num_key_value_heads num_experts_per_tok moe_topk moe_k
-        mamba_n_heads linear_num_key_heads linear_num_value_heads""",
-    1: "n_group topk_group n_shared_experts",
+        num_experts_per_token mamba_n_heads linear_num_key_heads linear_num_value_heads""",
+    1: "n_group num_expert_group topk_group n_shared_experts",
 }
 # For what a default configuration leaves as None.
 _NEEDED = {
@@ -51,11 +49,20 @@ _NEEDED = {
     "n_shared_experts": 1,
     "num_key_value_heads": 2,
     "num_experts": 4,
+    "top_k_experts": 2,
+    "image_token_index": 63,
+    "video_token_index": 63,
+    "moe_intermediate_size": 32,
     "prediction_length": 4,
     "attn_layer_indices": [1],
     "vocabulary_map": {"<image>": 63},
 }
-_DERIVED = {"out_features", "out_indices", "stage_names", "per_layer_config", "mamba_d_head"}
+_WIDE = re.compile(
+    r"(hidden|intermediate|embed|ffn|input|_in|model|condition)\w*(size|dim)|d_model|^dim$"
+)
+_LAYER_TYPES = {"layer_types": "full_attention", "mlp_layer_types": "dense"}
+_DERIVED = {"per_layer_config", "mamba_d_head"}
+_DERIVED_FROM_DEPTH = {"out_features", "out_indices", "stage_names"}
 
 
 def model_class(kind: str) -> Any:
@@ -78,6 +85,7 @@ def small_settings(kind: str) -> Iterator[dict[str, Any]]:
         names += [(head // 2, _HALF_HEAD_SIZES), (2, _DEPTHS if shallow else "")]
         yield _shrunk(usual, {name: size for size, some in names for name in some.split()})
     yield _shrunk(usual, {"vocab_size": 64} | dict.fromkeys(_DEPTHS.split(), 2))
+    yield from (_scaled(usual, depth) for depth in (2, 8))
 
 
 def _shrunk(settings: dict[str, Any], sizes: dict[str, int]) -> dict[str, Any]:
@@ -98,9 +106,42 @@ def _shrunk(settings: dict[str, Any], sizes: dict[str, int]) -> dict[str, Any]:
         elif isinstance(value, list) and value and len(value) == depth:
             # One entry for each layer. Keep two that differ, as a sliding and a full one do.
             value = [value[0], next((each for each in value if each != value[0]), value[0])][:depth]
-        if name not in _DERIVED:
+        if name not in _DERIVED and not (depth and name in _DERIVED_FROM_DEPTH):
             small[name] = value
     return small
+
+
+def _scaled(settings: dict[str, Any], depth: int) -> dict[str, Any]:
+    """Every wide size divided alike, which keeps those equal that must be, whatever their names."""
+    layers = settings.get("num_hidden_layers")
+    small = {}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            value = _scaled(value, depth)
+        elif isinstance(value, list) and len(value) == layers:
+            value = value[:depth]
+        elif name in _DEPTHS.split() and type(value) is int:
+            value = min(value, depth)
+        elif _WIDE.search(str(name)) and type(value) is int and value >= 256:
+            value //= _SCALE
+        elif "head" in str(name) and "dim" not in name and type(value) is int:
+            value = max(value // _SCALE, 1)
+        elif value is None and name == "sliding_window":
+            value = 5
+        elif value is None and name in _LAYER_TYPES and layers:
+            value = [_LAYER_TYPES[name]] * min(layers, depth)
+        small[name] = value
+    few = {name: size for size in (64, 8, 4, 1) for name in _ALWAYS[size].split()}
+    return _shrunk(small, few | {"num_experts_per_tok": 2, "image_size": 64})
+
+
+def has_no_attention(kind: str) -> bool:
+    """Whether none of the full-sized model's layers can ask for an attention or a mask."""
+    with torch.device("meta"):
+        model = model_class(kind)(CONFIG_MAPPING[kind]())
+    files = {sys.modules[type(layer).__module__] for layer in model.modules()}
+    entrances = {"ALL_ATTENTION_FUNCTIONS", "create_causal_mask", "create_bidirectional_mask"}
+    return not any(entrances & vars(file).keys() for file in files)
 
 
 def tiny_model(kind: str, settings: dict[str, Any]) -> Any:
@@ -118,55 +159,3 @@ def tiny_model(kind: str, settings: dict[str, Any]) -> Any:
             elif weight.is_floating_point():
                 weight.add_(0.2 * torch.rand_like(weight))
     return model
-
-
-def possible_inputs(model: Any) -> Iterator[dict[str, Tensor]]:
-    """Text, images or sound, as far as the model's `forward` has parameters for them."""
-    takes, config = inspect.signature(model.forward).parameters, model.config
-    vision = getattr(config, "vision_config", config)
-    audio = getattr(config, "encoder_config", config)
-
-    def size(of: Any, *names: str, default: int) -> int:
-        values = [getattr(of, name, None) for name in names]
-        return next((value for value in values if type(value) is int), default)
-
-    text = {"input_ids": torch.randint(4, 30, (BATCH, LENGTH))}
-    side = size(vision, "image_size", default=64)
-    image = torch.randn(BATCH, size(vision, "num_channels", default=3), side, side)
-    frames = size(config, "num_frames", "frames_per_clip", default=2)
-    video = torch.stack([image.roll(frame, -1) for frame in range(frames)], dim=1)
-    patch = 3 * size(vision, "temporal_patch_size", default=1)
-    patch_side = size(vision, "patch_size", default=14)
-    patches = torch.randn(32, patch * patch_side**2)
-    grid = {"grid_thw": torch.tensor([[1, 4, 4]] * 2)}
-    bins = size(audio, "num_mel_bins", "feature_size", "input_feat_per_channel", default=80)
-    steps = 2 * size(config, "max_source_positions", default=48)
-    embeddings = torch.randn(BATCH, LENGTH, size(config, "hidden_size", default=32))
-    for inputs in (
-        text | {"pixel_values": image},
-        text,
-        {"pixel_values": image},
-        {"pixel_values": video},
-        {"pixel_values_videos": video},
-        {"pixel_values": patches} | grid,
-        {"pixel_values": patches.view(32, patch, -1).unflatten(2, (patch_side, -1))} | grid,
-        {"hidden_states": patches} | grid,
-        {"input_values": torch.randn(BATCH, 4000)},
-        {"input_values": torch.randn(BATCH, 1, 4000)},
-        {"input_values": torch.randn(BATCH, size(config, "max_length", default=96), bins)},
-        {"input_features": torch.randn(BATCH, 96, bins)},
-        {"input_features": torch.randn(BATCH, bins, steps)},
-        {"inputs_embeds": embeddings},
-    ):
-        if set(inputs) <= set(takes):
-            if "decoder_input_ids" in takes:  # as long as the encoder's, which the kernels need
-                inputs = inputs | {"decoder_input_ids": torch.randint(4, 30, (BATCH, LENGTH))}
-            yield inputs
-
-
-def with_padding(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The second sequence ends early."""
-    first = next(iter(inputs.values()))
-    mask = torch.ones(first.shape[:2], dtype=torch.int64, device=first.device)
-    mask[1, -first.shape[1] * PADDING // LENGTH :] = 0
-    return inputs | {"attention_mask": mask}
