@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from warpwise import paths
-from warpwise.course import transcripts, workbench
+from warpwise.course.notebook import transcripts, workbench
 from warpwise.files import write_atomically
 
 

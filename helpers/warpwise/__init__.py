@@ -17,22 +17,22 @@ _HOMES = {
     "activation": "fusion",
     "hugging_face_attention": "ops.hugging_face",
     "emulated": "nn",
-    "answer": "course.lesson",
-    "assert_close": "course.lesson",
-    "compare": "course.lesson",
-    "experiment": "course.experiments",
-    "size": "course.lesson",
-    "download": "course.colab",
-    "set_up_colab": "course.colab",
-    "hint": "course.tutor",
-    "history": "course.tutor",
-    "progress": "course.tutor",
-    "reset": "course.tutor",
-    "solution": "course.tutor",
+    "answer": "course.notebook.lesson",
+    "assert_close": "course.notebook.lesson",
+    "compare": "course.notebook.lesson",
+    "experiment": "course.notebook.experiments",
+    "size": "course.notebook.lesson",
+    "download": "course.setup.colab",
+    "set_up_colab": "course.setup.colab",
+    "hint": "course.notebook.tutor",
+    "history": "course.notebook.tutor",
+    "progress": "course.notebook.tutor",
+    "reset": "course.notebook.tutor",
+    "solution": "course.notebook.tutor",
     "trace": "jit",
-    "photo": "course.photo",
-    "playground": "course.playgrounds",
-    "Terminal": "course.terminal",
+    "photo": "course.material.photo",
+    "playground": "course.notebook.playgrounds",
+    "Terminal": "course.notebook.terminal",
 }
 
 __all__ = ["device", *_SUBPACKAGES, *_HOMES]
@@ -55,6 +55,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext warpwise` calls this."""
-    from warpwise.course.notebook import set_up
+    from warpwise.course.notebook.magics import set_up
 
     set_up(shell)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from warpwise import paths
-from warpwise.course import edition
+from warpwise.course.classroom import edition
 
 SAMPLE_COURSE = Path(__file__).with_name("sample_course")
 

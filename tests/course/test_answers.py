@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import warpwise as ww
-from warpwise.course import attempts, catalog
-from warpwise.course.answers import Answers
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.answers.folder import Answers
 from warpwise.course.catalog import Exercise, fingerprint
 
 RIGHT = "def increment(n):\n    return n + 1\n"

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from warpwise.course import catalog
-from warpwise.course.check import check
-from warpwise.course.inputs import evenly_spaced, every_magnitude
+from warpwise.course.checker.check import check
+from warpwise.course.checker.inputs import evenly_spaced, every_magnitude
+from warpwise.course.checker.verdict import Status
 from warpwise.course.spec import KernelSpec
-from warpwise.course.verdict import Status
 from warpwise.files import read_source
 
 IMAGE_GRID = "grid = ((width + 31) // 32, (height + 7) // 8)"

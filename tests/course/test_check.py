@@ -6,8 +6,8 @@ import pytest
 
 import warpwise as ww
 from warpwise.course import catalog
-from warpwise.course.check import check
-from warpwise.course.notebook import verdict_card
+from warpwise.course.checker.check import check
+from warpwise.course.notebook.magics import verdict_card
 
 pytestmark = pytest.mark.usefixtures("sample_course")
 

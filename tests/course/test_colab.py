@@ -10,9 +10,11 @@ import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
 from warpwise import paths
-from warpwise.course import catalog, colab, notebook, stamp
-from warpwise.course.answers import Answers
-from warpwise.course.verdict import Status, Verdict
+from warpwise.course import catalog
+from warpwise.course.answers.folder import Answers
+from warpwise.course.checker.verdict import Status, Verdict
+from warpwise.course.notebook import magics
+from warpwise.course.setup import colab, stamp
 
 USUAL = dict.fromkeys(colab._EVERYWHERE, "1")
 
@@ -46,7 +48,7 @@ def on_colab(monkeypatch, tmp_path, sample_course):
 
 
 def card_text():
-    return notebook.verdict_card(catalog.find("increment"), Verdict(Status.PASSED, "")).text
+    return magics.verdict_card(catalog.find("increment"), Verdict(Status.PASSED, "")).text
 
 
 def test_without_drive_a_verdict_offers_a_download(on_colab, tmp_path):
@@ -78,7 +80,7 @@ def test_a_declined_drive_is_no_error(on_colab, monkeypatch, capsys):
 @pytest.mark.parametrize("above", ["# @title Mine\n", "import math\n\n", "// mine\n"])
 def test_a_late_exercise_line_is_explained(above):
     transformer = TransformerManager()
-    transformer.cleanup_transforms.append(notebook._notice_misplaced)
+    transformer.cleanup_transforms.append(magics._notice_misplaced)
     cell = "%%exercise double\n__global__ void twice() {\n}\n"
     late = transformer.transform_cell(above + cell)
     assert late == "get_ipython().run_line_magic('%exercise', 'double')\n"

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from warpwise.course.doctor import Card, Machine, diagnose
+from warpwise.course.setup.doctor import Card, Machine, diagnose
 
 PACKAGES = {"numpy": "2.4.6", "cupy-cuda13x": "14.2.0", "cuda-bindings": "13.0.1"}
 HEALTHY = Machine("linux", PACKAGES, torch_cuda=13, card=Card("T4", 7.5, 580), has_driver=True)

@@ -10,8 +10,10 @@ import torch
 import warpwise as ww
 from warpwise import paths
 from warpwise.cli import main
-from warpwise.course import attempts, catalog, edition
-from warpwise.course.stand_in import AnswerNeeded
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.classroom import edition
+from warpwise.course.notebook.stand_in import AnswerNeeded
 from warpwise.jit.timer import call_time
 
 

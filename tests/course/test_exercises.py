@@ -10,8 +10,8 @@ import torch
 from warpwise import jit
 from warpwise.cli import main
 from warpwise.course import catalog
-from warpwise.course.check import check
-from warpwise.course.verdict import Status
+from warpwise.course.checker.check import check
+from warpwise.course.checker.verdict import Status
 from warpwise.emulator import EMULATED_ARCHS
 from warpwise.files import read_source
 

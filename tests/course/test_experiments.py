@@ -7,8 +7,8 @@ import pytest
 
 import warpwise as ww
 from warpwise import jit, paths
-from warpwise.course import experiments
 from warpwise.course.catalog import fingerprint
+from warpwise.course.notebook import experiments
 from warpwise.emulator import MODELS
 from warpwise.jit import target
 

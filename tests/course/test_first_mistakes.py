@@ -5,7 +5,7 @@ import re
 import pytest
 
 from warpwise.course import catalog
-from warpwise.course.check import check
+from warpwise.course.checker.check import check
 
 INDEX = "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x"
 STORE = "out[i] = a[i] * b[i]"

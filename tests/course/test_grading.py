@@ -11,8 +11,8 @@ import pytest
 
 from warpwise.cli import main
 from warpwise.course import catalog
-from warpwise.course.grading import assignment, limits, pool
-from warpwise.course.grading.reports import as_text
+from warpwise.course.classroom import assignment, limits, pool
+from warpwise.course.classroom.reports import as_text
 
 pytestmark = pytest.mark.usefixtures("sample_course")
 SOLUTIONS = Path(__file__).with_name("sample_course") / "solutions"

@@ -1,7 +1,7 @@
 import pytest
 
 from warpwise import paths
-from warpwise.course.lab import update_working_copies
+from warpwise.course.setup.lab import update_working_copies
 
 
 @pytest.fixture

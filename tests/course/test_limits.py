@@ -5,7 +5,7 @@ import types
 
 import pytest
 
-from warpwise.course.grading import limits, pool, schedule
+from warpwise.course.classroom import limits, pool, schedule
 
 GB = 2**30
 V1 = "4:memory:/docker/job\n2:cpu,cpuacct:/docker/job\n0::/\n"

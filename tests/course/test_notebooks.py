@@ -21,7 +21,9 @@ each_lesson = pytest.mark.parametrize(
 )
 # With no answers there is nothing to check, so the checker's process need not load PyTorch.
 # A lesson that asked it for a verdict would now raise.
-NO_CHECKER = "__import__('importlib').import_module('warpwise.course.worker').shared = lambda: None"
+NO_CHECKER = (
+    "__import__('importlib').import_module('warpwise.course.checker.worker').shared = lambda: None"
+)
 
 
 def code_cells(notebook):

@@ -3,7 +3,7 @@
 import pytest
 
 from warpwise.course import catalog
-from warpwise.course.check import check
+from warpwise.course.checker.check import check
 
 pytestmark = pytest.mark.usefixtures("sample_course")
 

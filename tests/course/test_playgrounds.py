@@ -4,8 +4,8 @@ import pkgutil
 import ipywidgets
 import pytest
 
-from warpwise.course import playgrounds
-from warpwise.course.playgrounds import fusion
+from warpwise.course.notebook import playgrounds
+from warpwise.course.notebook.playgrounds import fusion
 
 TOPICS = [module.name for module in pkgutil.iter_modules(playgrounds.__path__)]
 

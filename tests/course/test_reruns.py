@@ -15,9 +15,11 @@ from traitlets.config import Config
 
 import warpwise as ww
 from warpwise.cli import main
-from warpwise.course import catalog, frontend, notebook, worker
-from warpwise.course.answers import Answers
-from warpwise.course.check import check
+from warpwise.course import catalog
+from warpwise.course.answers.folder import Answers
+from warpwise.course.checker import worker
+from warpwise.course.checker.check import check
+from warpwise.course.notebook import frontend, magics
 
 RESET = 'ww.reset("increment")'
 # Where each page puts a cell's ID in a request. nbclient sends none.
@@ -111,7 +113,7 @@ class Page:
 @pytest.fixture(scope="module")
 def shell():
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    shell.register_magic_function(notebook.exercise, magic_kind="cell")
+    shell.register_magic_function(magics.exercise, magic_kind="cell")
     shell.user_ns["ww"] = ww
     yield shell
     InteractiveShell.clear_instance()

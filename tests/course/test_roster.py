@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from warpwise.course import catalog
-from warpwise.course.grading import roster
-from warpwise.course.grading.submission import Submission
+from warpwise.course.classroom import roster
+from warpwise.course.classroom.submission import Submission
 
 pytestmark = pytest.mark.usefixtures("sample_course")
 

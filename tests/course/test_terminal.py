@@ -6,7 +6,9 @@ import pytest
 from validation.record_terminal import lesson_commands
 
 import warpwise as ww
-from warpwise.course import attempts, catalog, terminal, transcripts, workbench
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.notebook import terminal, transcripts, workbench
 from warpwise.files import read_source
 
 COMMANDS = lesson_commands()

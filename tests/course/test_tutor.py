@@ -10,10 +10,11 @@ import pytest
 import warpwise as ww
 from warpwise import paths
 from warpwise.cli import main
-from warpwise.course import attempts, catalog
-from warpwise.course.answers import Answers
-from warpwise.course.watch import Watcher
-from warpwise.course.worker import search_path
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.answers.folder import Answers
+from warpwise.course.answers.watch import Watcher
+from warpwise.course.checker.worker import search_path
 
 RIGHT = "def increment(n):\n    return n + 1\n"
 WRONG = "def increment(n):\n    return n\n"

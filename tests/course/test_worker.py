@@ -9,7 +9,8 @@ import threading
 import psutil
 import pytest
 
-from warpwise.course import catalog, worker
+from warpwise.course import catalog
+from warpwise.course.checker import worker
 
 pytestmark = pytest.mark.usefixtures("sample_course")
 
@@ -57,7 +58,7 @@ def test_printing_and_reading_cannot_disturb_it():
 
 def test_it_ends_with_its_parent():
     script = (
-        "from warpwise.course import worker; w = worker.shared(); "
+        "from warpwise.course.checker import worker; w = worker.shared(); "
         "print(w._process.pid, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

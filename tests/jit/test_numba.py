@@ -4,7 +4,7 @@ import torch
 from numba import cuda, float32
 
 import warpwise as ww
-from warpwise.course import loading
+from warpwise.course.checker import loading
 
 
 @cuda.jit(device=True)

@@ -10,7 +10,7 @@ from validation.mutate.run import judge
 
 from warpwise import paths
 from warpwise.course import catalog
-from warpwise.course.verdict import Status
+from warpwise.course.checker.verdict import Status
 from warpwise.files import read_source
 
 

@@ -8,8 +8,9 @@ from torch import Tensor
 
 import warpwise as ww
 from validation.hardware.case import Case
-from warpwise.course import catalog, loading
-from warpwise.course.problem import Problem
+from warpwise.course import catalog
+from warpwise.course.checker import loading
+from warpwise.course.checker.problem import Problem
 from warpwise.course.spec import KernelSpec, call_by_name
 from warpwise.files import read_source
 from warpwise.measure.tolerance import Tolerance

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from warpwise import jit
 from warpwise.course.catalog import Exercise
-from warpwise.course.check import runner
-from warpwise.course.problem import Problem
+from warpwise.course.checker.check import runner
+from warpwise.course.checker.problem import Problem
 from warpwise.course.spec import KernelSpec
 
 

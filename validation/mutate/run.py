@@ -11,8 +11,8 @@ from validation.mutate.launches import Launch, largest_launch
 from validation.mutate.mutants import Change, Mutant, equivalents, mutants
 from warpwise.course import catalog
 from warpwise.course.catalog import Exercise
-from warpwise.course.check import check
-from warpwise.course.verdict import Status
+from warpwise.course.checker.check import check
+from warpwise.course.checker.verdict import Status
 from warpwise.files import read_source
 
 SEED = 0

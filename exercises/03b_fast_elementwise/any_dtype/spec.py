@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpwise.course.follow_ups import beyond_a_fixed_grid
-from warpwise.course.inputs import evenly_spaced, every_magnitude
+from warpwise.course.checker.follow_ups import beyond_a_fixed_grid
+from warpwise.course.checker.inputs import evenly_spaced, every_magnitude
 from warpwise.course.spec import KernelSpec, Output
 
 

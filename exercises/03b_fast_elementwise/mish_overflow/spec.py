@@ -4,7 +4,7 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpwise.course.inputs import evenly_spaced, every_magnitude
+from warpwise.course.checker.inputs import evenly_spaced, every_magnitude
 from warpwise.course.spec import KernelSpec, Output, Tolerance
 
 

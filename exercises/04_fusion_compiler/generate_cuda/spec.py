@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.course.repetition import repeated_work
+from warpwise.course.checker.repetition import repeated_work
 from warpwise.course.spec import PythonSpec, WrongAnswer
 from warpwise.fusion import Graph
 from warpwise.fusion.operations import evaluate

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise.course.follow_ups import beyond_a_fixed_grid
+from warpwise.course.checker.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, Case, KernelSpec, Output
 from warpwise.jit.emulation import TracedLaunch
 

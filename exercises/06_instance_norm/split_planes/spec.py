@@ -3,7 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise.course.follow_ups import beyond_a_fixed_grid
+from warpwise.course.checker.follow_ups import beyond_a_fixed_grid
 from warpwise.course.spec import Budget, KernelSpec, Output, Tolerance
 
 

@@ -1,7 +1,7 @@
 import itertools
 from types import ModuleType
 
-from warpwise.course.rings import flaw_in
+from warpwise.course.material.rings import flaw_in
 from warpwise.course.spec import PythonSpec, WrongAnswer
 
 

@@ -25,7 +25,7 @@ def add_commands(add: Add) -> None:
 
 def build(options: argparse.Namespace) -> int:
     """Compile every kernel that a script would launch on another GPU. Needs no GPU."""
-    from warpwise.course import prebuild
+    from warpwise.course.setup import prebuild
 
     gpu = prebuild.described_in(options.gpu) if options.gpu else prebuild.model_of(options.arch)
     folder = (options.out or paths.cache()).resolve()
@@ -53,7 +53,7 @@ def build(options: argparse.Namespace) -> int:
 
 def describe(options: argparse.Namespace) -> int:
     """Print this machine's GPU and its limits, for `warpwise build --gpu` on another machine."""
-    from warpwise.course import prebuild
+    from warpwise.course.setup import prebuild
 
     print(prebuild.describe_own_gpu())
     return 0

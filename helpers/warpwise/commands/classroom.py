@@ -36,7 +36,7 @@ def add_commands(add: Add) -> None:
 
 def submit(options: argparse.Namespace) -> int:
     """Pack your saved answers into a zip, to hand in."""
-    from warpwise.course.grading.submit import pack
+    from warpwise.course.classroom.submit import pack
 
     name = options.name
     target = Path(name if name.lower().endswith(".zip") else f"{name}.zip")
@@ -50,8 +50,8 @@ def submit(options: argparse.Namespace) -> int:
 
 def grade(options: argparse.Namespace) -> int:
     """Make a gradebook and feedback from a class's answers. It runs them: use a container."""
-    from warpwise.course.grading import assignment
-    from warpwise.course.grading.run import grade_class
+    from warpwise.course.classroom import assignment
+    from warpwise.course.classroom.run import grade_class
 
     grade_class(
         options.folder,

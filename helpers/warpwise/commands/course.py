@@ -13,7 +13,7 @@ def add_commands(add: Add) -> None:
 
 def lab(options: argparse.Namespace) -> int:
     """Open your working copy of the course in JupyterLab, which gets any other options."""
-    from warpwise.course.lab import update_working_copies
+    from warpwise.course.setup.lab import update_working_copies
 
     folder = paths.workspace() / "lessons"
     for note in update_working_copies(folder):
@@ -31,7 +31,7 @@ def lab(options: argparse.Namespace) -> int:
 
 def doctor(options: argparse.Namespace) -> int:
     """Say what works on this machine, and the fix for what does not."""
-    from warpwise.course.doctor import examine
+    from warpwise.course.setup.doctor import examine
 
     healthy = True
     for finding in examine():

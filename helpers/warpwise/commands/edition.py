@@ -26,7 +26,7 @@ def add_commands(add: Add) -> None:
 
 def export(options: argparse.Namespace) -> int:
     """Write a student edition: the course without solutions, wrong answers or last hints."""
-    from warpwise.course import edition
+    from warpwise.course.classroom import edition
 
     for path in edition.export(options.folder, options.private):
         print(f"Left out, since no spec names it: {path}")
@@ -36,7 +36,7 @@ def export(options: argparse.Namespace) -> int:
 
 def stamp(options: argparse.Namespace) -> int:
     """Write your fork's address into the set-up cells and the "Open in Colab" badges."""
-    from warpwise.course.stamp import stamp
+    from warpwise.course.setup.stamp import stamp
 
     if not paths.IN_CHECKOUT:
         raise ValueError("Only a clone can be stamped. Run this command in one.")

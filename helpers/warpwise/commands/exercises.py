@@ -11,9 +11,11 @@ from rich.table import Table
 
 from warpwise import paths
 from warpwise.commands import Add, Run
-from warpwise.course import attempts, catalog, worker
-from warpwise.course.answers import Answers
-from warpwise.course.watch import Watcher
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.answers.folder import Answers
+from warpwise.course.answers.watch import Watcher
+from warpwise.course.checker import worker
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 

@@ -18,6 +18,6 @@ def add_commands(add: Add) -> None:
 
 def bench(options: argparse.Namespace) -> int:
     """Time the course's kernels beside their peers, on your GPU."""
-    from warpwise.course.bench import run
+    from warpwise.course.setup.bench import run
 
     return 0 if run(options.only, options.peers, options.nearby, options.out) else 1

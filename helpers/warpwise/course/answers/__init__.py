@@ -1,0 +1,1 @@
+"""The learner's saved answers: the folder and its history, and what running an exercise saves."""

@@ -1,0 +1,164 @@
+"""The answers folder. Nothing in it is ever deleted.
+
+answers/NAME.cu                        the saved answer
+answers/.history/NAME/TIME-DIGEST.cu   every version that was ever saved or checked there
+answers/.history/NAME/DIGEST.json      that version's last verdict: {"format": 1, "status": ...}
+answers/.history/NAME/requests/        the resets and restores that have been asked for
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from warpwise import paths
+from warpwise.course.answers.reruns import Requests
+from warpwise.course.catalog import Exercise
+from warpwise.course.checker.verdict import Status
+from warpwise.files import read_source, write_atomically
+
+FORMAT = 1
+MAX_ANSWER_BYTES = 1_000_000
+_TIME = "%Y%m%dT%H%M%S.%fZ"
+# Exact patterns, so that a sync tool's "name (1).cu" is not taken for a version.
+_STAMP, _DIGEST = "????????T??????.??????Z", "?" * 16
+
+
+@dataclass(frozen=True)
+class Version:
+    path: Path
+    time: datetime
+    status: Status | None  # None if no check of it finished
+
+    @property
+    def text(self) -> str:
+        return read_source(self.path)
+
+    @property
+    def local_time(self) -> str:
+        return f"{self.time.astimezone():%Y-%m-%d %H:%M:%S}"
+
+    @property
+    def standing(self) -> str:
+        return self.status or "not checked"
+
+
+class Answers:
+    """One exercise's part of the folder."""
+
+    def __init__(self, exercise: Exercise) -> None:
+        self.path = paths.answers() / exercise.file_name
+        self._history = paths.answers() / ".history" / exercise.name
+        self._exercise = exercise
+        self._requests = Requests(self._history / "requests")
+
+    @property
+    def requests(self) -> Requests:
+        self._begin_history()
+        return self._requests
+
+    def saved(self) -> str | None:
+        return read_answer(self.path) if self.path.exists() else None
+
+    def save(self, text: str) -> None:
+        """Replace the saved answer, which an editor may have changed since we last saw it."""
+        if self.path.exists():
+            self._keep(self.path.read_bytes())
+        self._keep(text.encode())
+        self.requests.expire_code()  # it was given for replacing other work than this
+        write_atomically(self.path, text)
+
+    def record(self, text: str, status: Status) -> None:
+        self._keep(text.encode())
+        record = json.dumps({"format": FORMAT, "status": status})
+        write_atomically(self._history / f"{_digest(text.encode())}.json", record)
+
+    def holds(self, text: str) -> bool:
+        """Whether this is the saved answer."""
+        return self.path.exists() and _digest(self.path.read_bytes()) == _digest(text.encode())
+
+    def holds_starter(self) -> bool:
+        try:
+            saved = self.saved()
+        except ValueError:
+            return False
+        return saved is not None and self._exercise.is_starter(saved)
+
+    def number_of(self, text: str) -> int | None:
+        """Which version this is, if any."""
+        return self._number(_digest(text.encode()))
+
+    def describe(self) -> str:
+        """What the file holds, as a sentence."""
+        if not self.path.exists():
+            return "Nothing is saved yet."
+        if self.holds_starter():
+            return f"{self.path} holds the starter."
+        number = self._number(_digest(self.path.read_bytes()))
+        return f"{self.path} holds {f'version {number}' if number else 'work from your editor'}."
+
+    def status_of(self, text: str) -> Status | None:
+        return self._status(_digest(text.encode()))
+
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        versions = []
+        for path in self._version_files():
+            stamp, digest = path.stem.split("-")
+            time = datetime.strptime(stamp, _TIME).replace(tzinfo=UTC)
+            versions.append(Version(path, time, self._status(digest)))
+        return versions
+
+    def version(self, number: int) -> Version:
+        """The oldest is number 1."""
+        versions = self.versions()
+        if number not in range(1, len(versions) + 1):
+            raise ValueError(f"{self.path.stem} has no version {number!r}.")
+        return versions[number - 1]
+
+    def restore(self, version: Version) -> None:
+        self.replace(version.path.read_bytes())
+
+    def replace(self, content: bytes) -> None:
+        """Like `save`, for text that is no new version: an old one, or the starter."""
+        self._begin_history()
+        if self.path.exists():
+            self._keep(self.path.read_bytes())
+        write_atomically(self.path, content)
+
+    def _begin_history(self) -> None:
+        # A starter with no history was put there by a reset that nothing recorded.
+        if not self._history.exists() and not self.holds_starter():
+            self._requests.begin()
+
+    def _keep(self, content: bytes) -> None:
+        self._begin_history()
+        if self._number(digest := _digest(content)) is None:
+            name = f"{datetime.now(UTC):{_TIME}}-{digest}{self.path.suffix}"
+            write_atomically(self._history / name, content)
+
+    def _number(self, digest: str) -> int | None:
+        digests = [path.stem.split("-")[1] for path in self._version_files()]
+        return digests.index(digest) + 1 if digest in digests else None
+
+    def _version_files(self) -> list[Path]:
+        return sorted(self._history.glob(f"{_STAMP}-{_DIGEST}{self.path.suffix}"))
+
+    def _status(self, digest: str) -> Status | None:
+        try:
+            return Status(json.loads((self._history / f"{digest}.json").read_bytes())["status"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None  # a lost record costs only a new check
+
+
+def read_answer(path: Path) -> str:
+    if path.stat().st_size > MAX_ANSWER_BYTES:
+        raise ValueError(f"{path} is larger than an answer may be ({MAX_ANSWER_BYTES:,} bytes).")
+    return read_source(path)
+
+
+def _digest(content: bytes) -> str:
+    """The same for one text however it was saved: from a cell, or by any editor."""
+    plain = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip()
+    return hashlib.sha256(plain).hexdigest()[:16]

@@ -1,0 +1,234 @@
+"""Checks many answers side by side, each in a new process that no other answer has touched.
+
+Starting Python, PyTorch and the compilers takes far longer than a check. So one process does that
+and runs no answer, and each check is a fork of it. Windows cannot fork, and starts each afresh.
+"""
+
+import contextlib
+import json
+import math
+import multiprocessing
+import multiprocessing.connection
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from warpwise.course.catalog import Exercise
+from warpwise.course.checker import worker
+from warpwise.course.checker.verdict import Status
+from warpwise.course.classroom import child, limits
+from warpwise.course.classroom.schedule import Schedule
+
+NOT_GRADED = "not graded"
+_MOST_MESSAGE_CHARACTERS = 20_000
+_KILLED = -9  # an exit code: by SIGKILL
+_SECONDS_BETWEEN_LOOKS = 0.01  # at the checks' memory
+# For the libraries' code while it runs, the pages that a fork copies, and what grows between looks.
+_SPARE_BYTES = 160 * 2**20
+_LEAST_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Check:
+    exercise: Exercise
+    text: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str  # a verdict's, or NOT_GRADED
+    message: str  # for the student
+    doubt: str = ""  # for the instructor: why this is no verdict, and is checked again next time
+
+    @property
+    def passed(self) -> bool:
+        return self.status == Status.PASSED
+
+
+OUT_OF_TIME = Outcome(
+    NOT_GRADED,
+    f"{NOT_GRADED}. Grading ended before this answer's turn.",
+    "grading ended before its turn. Run again, with a higher --time-limit.",
+)
+
+
+def default_jobs(gpu: bool) -> int:
+    """One a core, if memory allows. Checks that shared a GPU could run each other out of memory."""
+    room = limits.memory_bytes() // child.MAX_MEMORY_BYTES
+    return 1 if gpu else max(1, min(limits.cores(), room))
+
+
+def run(
+    checks: Iterable[Check], seed: int, gpu: bool, jobs: int, deadline: float = math.inf
+) -> Generator[tuple[Check, Outcome], None, None]:
+    """Each check's outcome, as soon as it is known, until time.monotonic() reaches `deadline`.
+
+    A check that was stopped early, to leave time for others, may come again with a later outcome.
+    """
+    schedule = Schedule(checks, jobs, worker.timeout_seconds(), deadline)
+    running: list[_Running] = []
+    with _same_settings_everywhere(gpu):
+        try:
+            while True:
+                while len(running) < jobs and (turn := schedule.take()):
+                    running.append(_Running(*turn, seed, gpu, jobs, deadline))
+                if not running:
+                    return
+                sentinels = [each.process.sentinel for each in running]
+                multiprocessing.connection.wait(sentinels, _SECONDS_BETWEEN_LOOKS)
+                for each in [each for each in running if each.is_over()]:
+                    outcome = each.outcome()
+                    if each.was_too_slow:
+                        schedule.put_back(each.check, each.seconds)
+                    running.remove(each)
+                    each.clear_away()
+                    yield each.check, outcome
+        finally:
+            for each in running:
+                each.clear_away()
+
+
+def _written_bytes(process: psutil.Process) -> int:
+    """Its memory, without the files that it maps: Linux drops those pages when it needs room."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
+@contextlib.contextmanager
+def _same_settings_everywhere(gpu: bool) -> Iterator[None]:
+    """New processes inherit these, and none of the grader's own preferences."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith(("WARPWISE_", "NUMBA_")) and name != "WARPWISE_CACHE":
+            del os.environ[name]
+    os.environ.update(
+        WARPWISE_DEVICE="cuda" if gpu else "cpu",
+        PYTHONPATH=worker.search_path(),
+        PYTHONSAFEPATH="1",  # a student's random.py in the current folder must not shadow Python's
+        PYTHONHASHSEED="0",  # the order of a set is part of what a seed replays
+        OMP_NUM_THREADS="1",
+        OPENBLAS_NUM_THREADS="1",
+    )
+    if not gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+class _Running:
+    def __init__(
+        self, check: Check, seconds: float, seed: int, gpu: bool, jobs: int, deadline: float
+    ) -> None:
+        self.check, self.seconds = check, seconds
+        self.was_too_slow = self._was_too_large = False
+        self._folder = Path(tempfile.mkdtemp(prefix="warpwise-"))
+        if sys.platform == "win32":
+            context = multiprocessing.get_context("spawn")
+        else:
+            context = multiprocessing.get_context("forkserver")
+            context.set_forkserver_preload(["warpwise.course.classroom.preload"])
+        arguments = self._folder, Exercise(check.exercise.folder), check.text, seed, gpu
+        self.process = context.Process(target=child.main, args=arguments, daemon=True)
+        try:
+            self.process.start()  # the first waits here for the process that it is forked from
+        except BaseException as error:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            if isinstance(error, EOFError | ConnectionError):
+                raise OSError("the checker could not start; try `warpwise doctor`.") from None
+            raise
+        self._deadline = min(time.monotonic() + seconds, deadline)
+        self._inherited, self._allowance = 0, math.inf
+        with contextlib.suppress(psutil.Error):  # it may have ended already
+            self._watched = psutil.Process(self.process.pid)
+            self._inherited = _written_bytes(psutil.Process(self._watched.ppid()))
+            taken = _written_bytes(psutil.Process()) + self._inherited + _SPARE_BYTES
+            self._allowance = max((limits.memory_bytes() - taken) // jobs, _LEAST_BYTES)
+
+    def is_over(self) -> bool:
+        if not self.process.is_alive():
+            return True
+        # A container that passes its limit may be killed whole, so we must act first.
+        with contextlib.suppress(psutil.Error):
+            if self._allowance < math.inf:
+                grown = _written_bytes(self._watched) - self._inherited
+                self._was_too_large = grown > self._allowance
+        return self._was_too_large or time.monotonic() >= self._deadline
+
+    def outcome(self) -> Outcome:
+        code, failure = self.process.exitcode, self._read(child.FAILURE)
+        if self._was_too_large:
+            return self._in_doubt(
+                f"The check was stopped at {self._allowance / 2**20:.0f} MB, all the memory that "
+                "there is for it here. Look for something that grows without end.",
+                "stopped for memory. Run again with more of it, or with fewer --jobs.",
+            )
+        if code is None:
+            self.was_too_slow = True
+            return self._in_doubt(
+                f"The check was stopped after {self.seconds:.0f} seconds. "
+                "Look for a loop that never ends.",
+                f"stopped by the clock after {self.seconds:.0f} seconds. That is an endless loop "
+                "or a busy machine: run again when it is quiet, or with a higher WARPWISE_TIMEOUT "
+                "and --time-limit.",
+            )
+        if code == _KILLED:
+            return self._in_doubt(
+                "The check was ended from outside.",
+                "killed by the system, most likely for memory. Run again with fewer --jobs.",
+            )
+        if failure and not (self._folder / child.STARTED).exists():
+            raise ValueError(
+                f"{self.check.exercise.name} cannot be checked, whatever the answer. Mend its "
+                f"spec.py or try `warpwise doctor`, then run this again.\n{failure}"
+            )
+        if failure:
+            return self._in_doubt(
+                "The checker itself failed on this answer.",
+                f"the checker itself failed, through the spec or the answer:\n{failure.rstrip()}",
+            )
+        return self._verdict(code)
+
+    def _verdict(self, code: int) -> Outcome:
+        try:
+            verdict = json.loads((self._folder / child.VERDICT).read_bytes())
+            status, message = Status(verdict["status"]), str(verdict["message"])
+        except (OSError, ValueError, KeyError, TypeError):
+            status = Status.FAULT
+            message = f"{status}. The process that ran your answer died (exit code {code})."
+        if status is Status.NEEDS_ANOTHER_GPU:
+            return self._in_doubt(message, "only a GPU of the spec's kind can run it, with --gpu.")
+        return Outcome(str(status), self._with_output(message))
+
+    def _in_doubt(self, message: str, doubt: str) -> Outcome:
+        return Outcome(NOT_GRADED, self._with_output(f"{NOT_GRADED}. {message}"), doubt)
+
+    def _with_output(self, message: str) -> str:
+        if len(message) > _MOST_MESSAGE_CHARACTERS:
+            message = message[:_MOST_MESSAGE_CHARACTERS] + " [cut short]"
+        printed = self._read(child.OUTPUT, worker.MOST_OUTPUT_BYTES).rstrip()
+        return f"{message}\n\nYour answer printed:\n{printed}" if printed else message
+
+    def _read(self, name: str, most: int = _MOST_MESSAGE_CHARACTERS) -> str:
+        with contextlib.suppress(OSError), (self._folder / name).open("rb") as file:
+            return file.read(most).decode(errors="replace")
+        return ""
+
+    def clear_away(self) -> None:
+        if sys.platform != "win32" and self.process.pid:
+            with contextlib.suppress(OSError):  # the group is usually empty by now
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
+        self.process.join()
+        self.process.close()
+        shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,111 @@
+"""`%load_ext warpwise` and the `%%exercise` cell magic."""
+
+import re
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.display import display
+
+from warpwise import jit, show
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.answers.folder import Answers
+from warpwise.course.catalog import Exercise
+from warpwise.course.checker import worker
+from warpwise.course.checker.verdict import Status, Verdict
+from warpwise.course.notebook import frontend
+from warpwise.course.notebook.waiting import WaitingCells
+from warpwise.course.setup import colab
+from warpwise.show.verdict import Tone, card, paragraph, preformatted
+
+_MOST_FINDINGS = 3
+_NEUTRAL = (Status.NOT_STARTED, Status.NEEDS_ANOTHER_GPU)
+
+
+def set_up(shell: Any) -> None:
+    worker.shared()  # warms up while the learner reads
+    shell.register_magic_function(exercise, magic_kind="cell")
+    shell.register_magic_function(_misplaced, magic_kind="line", magic_name="%exercise")
+    if _notice_misplaced not in shell.input_transformers_cleanup:
+        shell.input_transformers_cleanup.append(_notice_misplaced)
+    if not all(each.solution.exists() for each in catalog.exercises()):
+        WaitingCells(shell)
+    html = shell.display_formatter.formatters["text/html"]
+    html.for_type(jit.Trace, lambda trace: show.report(trace)._repr_html_())
+    if jit.default_device() == "cuda":
+        print(f"Kernels run on your {jit.gpu_of('cuda').name}.")
+    else:
+        gpu = jit.gpu_of("cpu")
+        print(f"Kernels run in the emulator, which models an NVIDIA {gpu.name} ({gpu.arch}).")
+
+
+def exercise(line: str, cell: str) -> None:
+    """%%exercise NAME: save the rest of this cell as your answer to NAME, and check it."""
+    name, _, label = line.partition("#")
+    try:
+        found = catalog.find(name.strip())
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if attempts.verifying():
+        display(verdict_card(found, attempts.verify_solution(found)))
+        return
+    edited = frontend.cell_was_edited(cell)
+    verdict, shown = attempts.run_cell(found, cell, edited=edited, label=label.strip())
+    unsaved = not found.is_starter(cell) and not Answers(found).holds(cell)
+    display(verdict_card(found, verdict, shown, unsaved))
+
+
+def _notice_misplaced(lines: list[str]) -> list[str]:
+    """Keeps only a `%%exercise` line that is not first. Python would stumble over the C++."""
+    first = next((line for line in lines if line.strip()), "")
+    late = [
+        line.lstrip() for line in lines if re.fullmatch(r"\s*%%exercise +\w+\s*(#.*\s*)?", line)
+    ]
+    if not late or first.lstrip().startswith("%%"):
+        return lines
+    return [f"get_ipython().run_line_magic('%exercise', {late[0].split()[1]!r})\n"]
+
+
+def _misplaced(line: str) -> None:
+    raise UsageError(
+        f"`%%exercise {line}` must be the very first line of its cell, so nothing was saved or "
+        "checked. Move whatever stands above it, comments too, to below it."
+    )
+
+
+def verdict_card(
+    exercise: Exercise, verdict: Verdict, saved_text: str | None = None, unsaved: bool = False
+) -> show.Html:
+    parts: list[show.Html | show.Picture] = [paragraph(verdict.explanation)]
+    if verdict.detail:
+        parts.append(preformatted(verdict.detail))
+    findings = (verdict.faults + verdict.warnings)[:_MOST_FINDINGS]
+    parts += [show.fault(each, draw=each is findings[0]) for each in findings]
+    if verdict.costs:
+        parts.append(show.costs(verdict.costs))
+    if errors := verdict.error_map:
+        parts.append(show.error_map(errors.wrong, errors.unwritten, errors.name))
+    if verdict.microseconds:
+        floor = {"hardware limit": verdict.floor_microseconds} if verdict.floor_microseconds else {}
+        parts.append(show.bars(verdict.microseconds, "µs", marks=floor))
+    if verdict.output:
+        parts += [paragraph("Your answer printed:"), preformatted(verdict.output.rstrip())]
+    if verdict.detail or findings:
+        parts.append(paragraph("Line 1 is the line after `%%exercise`.", quiet=True))
+    if verdict.note:
+        parts.append(paragraph(verdict.note, quiet=not unsaved))
+    if saved_text:
+        parts.append(show.code(saved_text, exercise.language))
+    if verdict.passed:
+        advice = "`ww.progress()` shows how far you have come."
+        if exercise.solution.exists():
+            advice = f'Compare with ours: `ww.solution("{exercise.name}")`. {advice}'
+    else:
+        advice = f'Stuck? Each run of `ww.hint("{exercise.name}")` gives one more hint.'
+    parts.append(paragraph(advice, quiet=True))
+    if verdict.status is not Status.NOT_STARTED and (reminder := colab.reminder()):
+        parts.append(paragraph(reminder, quiet=True))
+    tone: Tone = "good" if verdict.passed else "neutral" if verdict.status in _NEUTRAL else "bad"
+    if unsaved:
+        return card("neutral", f"{exercise.name}: {verdict.status}, but not saved", parts)
+    return card(tone, f"{exercise.name}: {verdict.status}", parts)

@@ -1,0 +1,99 @@
+"""What a learner can ask in a notebook about an exercise, or about them all."""
+
+import itertools
+import secrets
+from collections import Counter
+
+from warpwise import show
+from warpwise.course import catalog
+from warpwise.course.answers import attempts
+from warpwise.course.answers.folder import Answers
+from warpwise.course.checker.verdict import Status
+from warpwise.course.notebook import frontend
+from warpwise.files import read_source
+from warpwise.show.verdict import Tone, card, checklist, paragraph
+
+_hints_shown: Counter[str] = Counter()
+
+
+def hint(name: str) -> show.Html:
+    """One more hint each time, from a nudge to nearly the answer."""
+    exercise = catalog.find(name)
+    hints = exercise.spec.hints
+    shown = _hints_shown[name] = min(_hints_shown[name] + 1, len(hints))
+    parts = [paragraph(f"{number}. {text}") for number, text in enumerate(hints[:shown], start=1)]
+    if shown == len(hints):
+        ours = f' `ww.solution("{name}")` shows ours.' if exercise.solution.exists() else ""
+        parts.append(paragraph(f"That was the last.{ours}", quiet=True))
+    return card("neutral", f"{name}: hint {shown} of {len(hints)}", parts)
+
+
+def solution(name: str) -> show.Html:
+    """The course's answer to an exercise, explained in its comments."""
+    exercise = catalog.find(name)
+    return show.code(exercise.solution_text(), exercise.language)
+
+
+def history(name: str, restore: int | None = None, *, confirm: str | None = None) -> show.Html:
+    """List every version of your answer, or make the one with this number the saved answer.
+
+    Running the same call again changes nothing, and tells you the `confirm` that would.
+    """
+    answers = Answers(catalog.find(name))
+    if restore is not None:
+        if not answers.requests.admit(f"restore {restore!r}", confirm):
+            return _not_repeated(answers, f'ww.history("{name}", restore={restore!r}')
+        version = answers.version(restore)
+        answers.restore(version)
+        frontend.offer_cell(f"%%exercise {name}\n{version.text.rstrip()}")
+        return paragraph(f"Version {restore} is now saved in {answers.path}.")
+    rows = [
+        {"version": number, "saved": version.local_time, "verdict": version.standing}
+        for number, version in enumerate(answers.versions(), start=1)
+    ]
+    if not rows:
+        return paragraph("Nothing is saved yet.")
+    advice = f'To bring one back: `ww.history("{name}", restore=VERSION)`.'
+    return show.stack(show.table(rows), paragraph(advice, quiet=True))
+
+
+def reset(name: str, *, confirm: str | None = None) -> show.Html:
+    """Start an exercise again, in a new cell. What you had written stays in its history.
+
+    Running the same call again changes nothing, and tells you the `confirm` that would.
+    """
+    exercise = catalog.find(name)
+    answers = Answers(exercise)
+    if not answers.requests.admit("reset", confirm):
+        return _not_repeated(answers, f'ww.reset("{name}"')
+    attempts.reset(exercise)
+    # The label makes this a cell of its own, even if it comes to hold the same answer as another.
+    label = f"fresh start {secrets.token_hex(2)}"
+    frontend.offer_cell(f"%%exercise {name}  # {label}\n{read_source(exercise.starter).rstrip()}")
+    return paragraph(
+        f'{name} is back at its starter. `ww.history("{name}")` has your earlier work.'
+    )
+
+
+def progress() -> show.Html:
+    """Every exercise with its last verdict, lesson by lesson."""
+    standing = {exercise: attempts.progress(exercise) for exercise in catalog.exercises()}
+    lessons = {
+        lesson: {each.name: _tone(standing[each]) for each in exercises}
+        for lesson, exercises in itertools.groupby(standing, key=lambda each: each.lesson)
+    }
+    passed = sum(each == Status.PASSED for each in standing.values())
+    key = paragraph("✓ passed, ✗ started but not passed, ○ not started.", quiet=True)
+    return show.stack(paragraph(f"{passed} of {len(standing)} passed."), checklist(lessons), key)
+
+
+def _tone(standing: str) -> Tone:
+    if standing == Status.NOT_STARTED:
+        return "neutral"
+    return "good" if standing == Status.PASSED else "bad"
+
+
+def _not_repeated(answers: Answers, open_call: str) -> show.Html:
+    why = f"This call may be left over from an earlier run of the notebook. {answers.describe()}"
+    how = f'If you mean it now, run `{open_call}, confirm="{answers.requests.code()}")`.'
+    return card("neutral", "Nothing was changed", [paragraph(why), paragraph(how)])

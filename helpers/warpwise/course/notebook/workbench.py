@@ -1,0 +1,60 @@
+"""The files that a terminal starts with, and running a command among them."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import textwrap
+from pathlib import Path
+
+from warpwise.course import catalog
+from warpwise.course.material import PROGRAMS
+from warpwise.course.notebook.transcripts import Result
+from warpwise.files import read_source
+
+
+def programs() -> dict[str, str]:
+    return {path.name: read_source(path) for path in sorted(PROGRAMS.glob("*.*"))}
+
+
+def included_exercises() -> list[catalog.Exercise]:
+    """Those whose kernel a program includes, as NAME.cu."""
+    names = re.findall(r'#include "(\w+)\.cu"', "".join(programs().values()))
+    return [catalog.find(name) for name in sorted(set(names))]
+
+
+def course_files() -> dict[str, str]:
+    """A terminal's files before any answer passes. With no solutions, mended/ has the starters."""
+    files = programs()
+    for each in included_exercises():
+        mended = each.solution if each.solution.exists() else each.starter
+        files[f"starters/{each.file_name}"] = read_source(each.starter)
+        files[f"mended/{each.file_name}"] = read_source(mended)
+    return files
+
+
+def commands_in(script: str) -> list[str]:
+    """One for each line, except that a backslash at the end of a line continues it."""
+    lines = re.split(r"(?<!\\)\n", textwrap.dedent(script))
+    return [line.strip() for line in lines if line.strip()]
+
+
+def execute(command: str, folder: Path) -> Result:
+    """The only filter on what a tool prints: `folder` becomes a dot, and blank margins go."""
+    with subprocess.Popen(
+        ["bash", "-c", command],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        try:
+            printed = process.communicate()[0].decode(errors="replace")
+        except KeyboardInterrupt:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # bash, and whatever it has started
+            raise
+    lines = printed.replace(str(folder.resolve()), ".").splitlines()
+    return Result("\n".join(line.rstrip() for line in lines).strip("\n"), process.returncode)

@@ -1,0 +1,1 @@
+"""Makes a machine ready for the course, and reports on what it can do."""
