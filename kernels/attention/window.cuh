@@ -8,7 +8,7 @@ struct Strides {
     long long batch, head, position;
 };
 
-// Everything about a call but its pointers. ops/attention.py fills it in.
+// Everything about a call but its pointers. ops/window_attention/ fills it in.
 struct Problem {
     Strides q, k, v;
     int heads;          // of q

@@ -11,10 +11,10 @@
 //
 // Needs: sm_90a
 
-#include "hopper/jobs.cuh"
-#include "hopper/outbox.cuh"
+#include "hopper/epilogue.cuh"
 #include "hopper/roles.cuh"
 #include "hopper/softmax_rows.cuh"
+#include "hopper/tile_scheduler.cuh"
 
 #ifndef ELEMENT
 #define ELEMENT __half

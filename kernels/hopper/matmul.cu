@@ -9,7 +9,7 @@
 //
 // Needs: sm_90a
 
-#include "hopper/outbox.cuh"
+#include "hopper/epilogue.cuh"
 #include "hopper/roles.cuh"
 
 #ifndef ELEMENT

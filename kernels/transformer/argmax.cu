@@ -12,7 +12,7 @@
 // Instance: search_chunks<__half, 4, 1>
 // Instance: search_chunks<float, 8, 2>
 #include "norm/chunk.cuh"
-#include "transformer/walk.cuh"
+#include "transformer/offsets.cuh"
 
 struct alignas(8) Candidate {
     float value;

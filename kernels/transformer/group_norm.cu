@@ -11,7 +11,7 @@
 // Instance: groups_together<float, float, 4, 8, true>
 // Instance: groups_in_chunks<__nv_bfloat16, float, 8, 4, false>
 #include "norm/cooperative.cu"  // wait_for_group
-#include "transformer/group.cuh"
+#include "transformer/group_norm.cuh"
 
 template <typename T, typename P, int WIDTH, int PACKS, bool SILU>
 __global__ void __launch_bounds__(1024)

@@ -11,8 +11,8 @@
 // Instance: merge_groups<__half, float>
 // Instance: normalize_pixels<__half, 8, 32, true>
 #include "norm/tile.cuh"
+#include "transformer/offsets.cuh"
 #include "transformer/silu.cuh"
-#include "transformer/walk.cuh"
 
 template <typename T, typename P>
 __global__ void merge_groups(const T* x, const Moments* partials, Normalizer* normalizers,

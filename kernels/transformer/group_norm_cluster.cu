@@ -3,7 +3,7 @@
 //
 // Needs: sm_90
 // Instance: groups_by_cluster<__half, __half, 8, 4, true, 8>
-#include "transformer/group.cuh"
+#include "transformer/group_norm.cuh"
 
 template <typename T, typename P, int WIDTH, int PACKS, bool SILU, int BLOCKS>
 __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)

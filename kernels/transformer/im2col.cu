@@ -9,7 +9,7 @@
 //
 // Instance: patches_of_planes<__half, 8, 3, 1>
 #include "common/vector.cuh"
-#include "transformer/walk.cuh"
+#include "transformer/offsets.cuh"
 
 struct Patches {
     int height, width, padding;

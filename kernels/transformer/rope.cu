@@ -11,7 +11,7 @@
 // Instance: rope<__half, float, 8, 4>
 // Instance: rope<float, float, 2, 1>
 #include "common/vector.cuh"
-#include "transformer/walk.cuh"
+#include "transformer/offsets.cuh"
 
 struct RopeLayout {
     int64_t batch_stride, head_stride, token_stride;  // of x

@@ -14,7 +14,7 @@
 // Instance: rows_by_block<__half, float, 8, 4, true, 1>
 // Instance: long_rows<float, float, 4, 8, true, 1>
 #include "norm/chunk.cuh"
-#include "transformer/walk.cuh"
+#include "transformer/offsets.cuh"
 
 // WIDTH parameters as floats. Eight float32 ones take two loads.
 template <int WIDTH, typename P>

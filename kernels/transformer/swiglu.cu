@@ -8,8 +8,8 @@
 // Instance: swiglu<__half, 8, 2, 2, 1>
 // Instance: swiglu<float, 4, 1, 1, 2>
 #include "common/vector.cuh"
+#include "transformer/offsets.cuh"
 #include "transformer/silu.cuh"
-#include "transformer/walk.cuh"
 
 template <typename T, int WIDTH, int GATE_DIMS, int UP_DIMS, int PACKS>
 __global__ void swiglu(const T* gate, const T* up, Pack<T, WIDTH>* y, unsigned packs,

@@ -8,7 +8,7 @@ from warpwise.jit.timer import Timing
 from warpwise.measure.benchmark import Measurement, Result, run_case
 from warpwise.measure.cases import Case
 from warpwise.measure.problems import OURS, PORTABLE
-from warpwise.measure.suites import attention
+from warpwise.measure.suites import window_attention
 from warpwise.show import benchmark
 
 
@@ -39,7 +39,9 @@ def test_only_our_own_wrong_values_fail_a_run(wrong, failed):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("operator", [attention.ATTENTION, attention.CAUSAL], ids=["", "causal"])
+@pytest.mark.parametrize(
+    "operator", [window_attention.ATTENTION, window_attention.CAUSAL], ids=["", "causal"]
+)
 def test_attention_agrees_with_its_peers(operator):
     sizes = {"batch": 1, "heads": 2, "length": 700, "dim": 64, "window": 50}
     timed = run_case(Case(operator, torch.float16, sizes), peers=["sdpa"])

@@ -1,4 +1,4 @@
-"""What is special to the Hopper paths. test_matmul.py and test_attention.py test them too."""
+"""What is special to the Hopper paths. test_matmul.py and test_window_attention.py cover them."""
 
 import contextlib
 import itertools
@@ -17,10 +17,11 @@ from warpwise import jit
 from warpwise.emulator import MODELS, UnsupportedInstruction
 from warpwise.jit.arguments import CPU, TensorMap
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops import hopper, matmul, matmul_plan, window_attention
+from warpwise.ops import hopper, matmul, window_attention
 from warpwise.ops.hopper import attention as hopper_attention
 from warpwise.ops.hopper import matmul as hopper_matmul
 from warpwise.ops.hopper import switch
+from warpwise.ops.matmul import plan as matmul_plan
 
 HALF, BFLOAT = torch.float16, torch.bfloat16
 H100 = MODELS["sm_90"]

@@ -5,9 +5,9 @@ import torch
 
 from warpwise import jit
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops.norm import instance_norm
-from warpwise.ops.norm.choice import choose_path
-from warpwise.ops.norm.paths import (
+from warpwise.ops.instance_norm import instance_norm
+from warpwise.ops.instance_norm.choice import choose_path
+from warpwise.ops.instance_norm.paths import (
     ByBlock,
     ByCluster,
     ByLanes,

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from warpwise import jit
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops import instance_norm
-from warpwise.ops.norm.backward_paths import ByBlock, ByLanes, Split, choose_path
-from warpwise.ops.norm.paths import Problem
+from warpwise.ops.instance_norm.backward_paths import ByBlock, ByLanes, Split, choose_path
+from warpwise.ops.instance_norm.paths import Problem
 
 backward_kernels = torch.ops.warpwise.instance_norm_backward
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpwise.emulator.gpu import MODELS
-from warpwise.ops.norm.choice import choose_path
-from warpwise.ops.norm.paths import (
+from warpwise.ops.instance_norm.choice import choose_path
+from warpwise.ops.instance_norm.paths import (
     ByBlock,
     ByCluster,
     ByLanes,

@@ -8,7 +8,7 @@ from torch.autograd import forward_ad
 
 import warpwise as ww
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops import library
+from warpwise.ops.common import library
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,9 @@ import warpwise as ww
 from warpwise import jit
 from warpwise.emulator import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops import matmul, matmul_plan
-from warpwise.ops.matmul_tiling import choose_tiling, tilings_for
+from warpwise.ops import matmul
+from warpwise.ops.matmul import plan as matmul_plan
+from warpwise.ops.matmul.tiling import choose_tiling, tilings_for
 
 FP32, FP16, BF16 = torch.float32, torch.float16, torch.bfloat16
 TRANSPOSES = list(itertools.product([False, True], repeat=2))

@@ -4,14 +4,15 @@ Each must match or raise. It runs on the GPU if there is one, and otherwise in t
 """
 
 import argparse
+import importlib
 import os
 import warnings
 from collections import Counter
+from typing import Any
 
 import torch
 
 from warpwise.jit import default_device
-from warpwise.ops import attention
 
 
 def main() -> None:
@@ -25,6 +26,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     if options.masks_only:
+        attention: Any = importlib.import_module("warpwise.ops.window_attention")
         attention._operator = attention._attend_in_torch
 
     os.environ["HF_HUB_OFFLINE"] = "1"  # some default configurations would fetch a backbone's

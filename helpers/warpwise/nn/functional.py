@@ -14,7 +14,8 @@ from torch._C import _is_any_autocast_enabled
 from warpwise import ops
 from warpwise.fusion import fuse
 from warpwise.nn.held_plan import HeldPlan
-from warpwise.ops import arguments, conv
+from warpwise.ops import conv
+from warpwise.ops.common import arguments
 from warpwise.ops.conv.layer import Options
 
 Vector = Tensor | None

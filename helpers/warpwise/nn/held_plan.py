@@ -12,8 +12,8 @@ from torch._C import _get_fp32_precision_getter, _len_torch_dispatch_stack
 from torch._C._dynamo.guards import TensorGuards
 
 from warpwise.jit.target import gpu_of, stand_in
+from warpwise.ops.common.library import needs_dispatcher
 from warpwise.ops.conv.operators import instance_norm_plan
-from warpwise.ops.library import needs_dispatcher
 
 
 class HeldPlan:

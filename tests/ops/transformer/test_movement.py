@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from warpwise import ops
-from warpwise.ops.transformer.walk import MAX_STEPS, divisor
+from warpwise.ops.common.offsets import MAX_STEPS, divisor
 
 
 def image(shape, device, dtype, layout):

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from warpwise import jit, ops
 from warpwise.emulator.gpu import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops.transformer import parked
+from warpwise.ops.group_norm import staged as parked
 
 
 def sloped(*shape):

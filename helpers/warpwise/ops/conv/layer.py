@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from warpwise.ops import arguments
+from warpwise.ops.common import arguments
 
 Pair = tuple[int, int]
 

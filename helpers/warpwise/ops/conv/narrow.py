@@ -9,7 +9,7 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.emulator.gpu import Gpu
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 from warpwise.ops.conv.plan import Plan

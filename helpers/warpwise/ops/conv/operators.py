@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.ops import arguments, library
+from warpwise.ops.common import arguments, library
 from warpwise.ops.conv import in_pytorch, narrow
 from warpwise.ops.conv.layer import Layer, Options, Pair, describe
 from warpwise.ops.conv.narrow import NarrowInputPlan, NarrowOutputPlan

@@ -12,7 +12,7 @@ from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-def
 from warpwise import jit
 from warpwise.jit.emulation import tracing
 from warpwise.jit.launch import Launcher
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
 from warpwise.ops.conv.tiling import Tiling

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise.ops import library
+from warpwise.ops.common import library
 from warpwise.ops.conv.layer import Layer, Options, as_pair, check_upsample
 
 _OPTIONS = (

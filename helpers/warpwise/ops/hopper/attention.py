@@ -10,7 +10,7 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.emulator.gpu import KIB, Gpu
 from warpwise.jit.tensor_maps import Boxes
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.common.arguments import CUDA_TYPES
 
 _WARPGROUP = 128
 _CONSUMER_QUERIES = _KEYS = 64
@@ -63,7 +63,7 @@ def choose_tiling(gpu: Gpu, all_heads: int, length: int, dim: int) -> Tiling:
 
 
 class _Schedule(ctypes.Structure):
-    """`struct Schedule` in kernels/hopper/jobs.cuh."""
+    """`struct Schedule` in kernels/hopper/tile_scheduler.cuh."""
 
     _fields_ = tuple(
         (name, ctypes.c_uint) for name in ("jobs", "jobs_per_head", "all_heads", "heads_per_group")

@@ -11,7 +11,7 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.emulator.gpu import KIB, Gpu
 from warpwise.jit.tensor_maps import BOX_COLUMNS, Boxes
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.hopper import switch
 
 THREADS = 384

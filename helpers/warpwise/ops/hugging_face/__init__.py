@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpwise.ops.attention import checked_window, window_attention
 from warpwise.ops.hugging_face.masks import Mask, Pattern, make_mask, refusal
+from warpwise.ops.window_attention import checked_window, window_attention
 
 OLDEST_TRANSFORMERS = "5.15"  # Colab's
 # Options that some models pass to their attention, and that the kernels cannot honour.

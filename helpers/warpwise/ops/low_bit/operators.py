@@ -5,8 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.ops import library
-from warpwise.ops.arguments import check_dtype, check_floating, check_same_device, check_shape
+from warpwise.ops.common import library
+from warpwise.ops.common.arguments import (
+    check_dtype,
+    check_floating,
+    check_same_device,
+    check_shape,
+)
 from warpwise.ops.low_bit import packing, plans
 from warpwise.ops.low_bit.weight import LowBitWeight
 

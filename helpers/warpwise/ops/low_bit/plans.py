@@ -8,9 +8,9 @@ import torch
 
 from warpwise import jit
 from warpwise.emulator import Gpu
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.ops.common.arguments import CUDA_TYPES
+from warpwise.ops.instance_norm.paths import ceil_div
 from warpwise.ops.low_bit.packing import GROUP, TILE_ROWS
-from warpwise.ops.norm.paths import ceil_div
 
 TILE_TOKENS = 8
 

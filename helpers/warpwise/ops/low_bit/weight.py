@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from warpwise.ops.arguments import (
+from warpwise.ops.common.arguments import (
     check_dimensions,
     check_dtype,
     check_floating,

@@ -1,0 +1,54 @@
+"""Times every way to run instance norm's backward kernels, beside the way that the rules choose.
+
+Needs a GPU: python benchmarks/instance_norm_backward.py
+"""
+
+import torch
+from torch import Tensor
+
+from warpwise.jit.timer import graph_time
+from warpwise.ops.instance_norm.backward_paths import ByBlock, ByLanes, Split, choose_path
+from warpwise.ops.instance_norm.choice import MAX_THREADS, WARP, round_up
+from warpwise.ops.instance_norm.paths import Problem, ceil_div
+
+PLANES = [(64, 512, 14), (16, 256, 32), (4, 128, 64), (16, 64, 128), (4, 32, 256), (1, 32, 1024)]
+Path = ByLanes | ByBlock | Split
+
+
+def candidates(problem: Problem) -> list[Path]:
+    paths: list[Path] = [choose_path(problem)]
+    for packs in (each for each in (1, 2, 4) if each * problem.width <= 16):
+        team = ceil_div(problem.size, packs * problem.width)
+        paths += [ByLanes(lanes, packs) for lanes in (16, 32) if team <= lanes]
+        if team <= MAX_THREADS:
+            paths.append(ByBlock(round_up(team, WARP), packs))
+        paths += [Split(threads, packs) for threads in (256, 512) if team > 2 * threads]
+    return list(dict.fromkeys(paths))
+
+
+def microseconds(path: Path, problem: Problem, x: Tensor, grad: Tensor) -> float:
+    run = path.prepare(problem)
+
+    def backward(x: Tensor, grad: Tensor) -> Tensor:
+        x_grad = torch.empty_like(x)
+        run(x, grad, None, x_grad, x.new_empty(problem.planes, 2, dtype=torch.float32), 1e-5)
+        return x_grad
+
+    return graph_time(backward, x, grad).median
+
+
+def main() -> None:
+    print(f"{torch.cuda.get_device_name()}; * marks the chosen path. An add moves the same bytes.")
+    for dtype in (torch.float32, torch.float16):
+        for batch, channels, side in PLANES:
+            problem = Problem(batch, channels, side * side, dtype, dtype)
+            x, grad = torch.randn(2, batch, channels, side, side, device="cuda", dtype=dtype)
+            floor = graph_time(torch.add, x, grad).median
+            print(f"\n{dtype} {list(x.shape)}: an add takes {floor:.1f} µs")
+            for path in candidates(problem):
+                mark = "*" if path == choose_path(problem) else " "
+                print(f"  {mark} {path!s:36}{microseconds(path, problem, x, grad):9.1f} µs")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the operators share: argument checks, registration with PyTorch, layouts and launching."""

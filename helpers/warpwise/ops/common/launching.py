@@ -1,0 +1,42 @@
+"""How these operators name their kernels and size their grids."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from warpwise import jit
+from warpwise.ops.common.arguments import CUDA_TYPES
+from warpwise.ops.common.offsets import check_steps
+from warpwise.ops.instance_norm.paths import ceil_div
+
+Run = Callable[..., None]  # takes what changes from call to call: the tensors, and any eps
+# A model repeats its shapes, and on small ones preparing a launch takes longer than running it.
+REMEMBERED_SHAPES = 1024
+
+
+@dataclass(frozen=True)
+class Share:
+    """A block's threads, and how many packs each loads before it uses the first."""
+
+    threads: int
+    packs: int
+
+    def blocks(self, packs: int) -> int:
+        return ceil_div(check_steps(packs, "packs"), self.threads * self.packs)
+
+
+def instance(file: str, name: str, *parameters: torch.dtype | int | bool) -> jit.Kernel:
+    """The kernel name<parameters...> from kernels/transformer/."""
+    spelled = [
+        CUDA_TYPES[each] if isinstance(each, torch.dtype) else str(each).lower()
+        for each in parameters
+    ]
+    return jit.course_kernel(f"transformer/{file}", f"{name}<{', '.join(spelled)}>")
+
+
+def bind(launch: jit.Launch, *last: Any) -> Run:
+    """The launch, with its last arguments filled in."""
+    run = launch.unchecked
+    return lambda *first: run(*first, *last)

@@ -1,0 +1,91 @@
+"""When GroupNorm's groups fit in shared memory, and the launches of group_norm_staged.cu."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from warpwise.emulator.gpu import KIB, Gpu
+from warpwise.ops.common.launching import Run, bind, instance
+from warpwise.ops.common.offsets import check_steps, divisor
+from warpwise.ops.instance_norm.choice import FIRST_WITH_CLUSTERS, MAX_CLUSTER_BLOCKS
+from warpwise.ops.instance_norm.paths import PACK_BYTES, ceil_div
+
+THREADS = 256
+_GOOD_PACKS = 16  # for a thread, so that three blocks share a multiprocessor of an H100
+_MOMENTS_BYTES = 12
+_SECTOR_BYTES = 32
+_LINE_BYTES = 128
+_FILE = "group_norm_staged.cu"
+
+
+@dataclass(frozen=True)
+class Parking:
+    blocks: int  # that share a group or a slab
+    packs: int  # the most that a thread parks
+    slab: int = 0  # channels; 0 for a contiguous tensor
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.packs * THREADS * PACK_BYTES
+
+
+def for_contiguous(groups: int, group_bytes: int, gpu: Gpu) -> Parking | None:
+    if groups * group_bytes <= gpu.l2_bytes // 4:
+        return None  # registers are quicker, as long as there is no stream of loads to keep up
+    return _parking(groups, ceil_div(group_bytes, THREADS * PACK_BYTES), 0, 0, gpu)
+
+
+def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -> Parking | None:
+    """A slab holds whole groups and whole packs of each pixel."""
+    batch, channels, pixels = shape[0], shape[1], shape[2] * shape[3]
+    width, group_channels = PACK_BYTES // itemsize, channels // groups
+    unit = math.lcm(group_channels, width)
+    moments_bytes = THREADS * unit // group_channels * _MOMENTS_BYTES
+    narrowest, widest = min(channels, _LINE_BYTES // 2 // itemsize), 3 * _LINE_BYTES // itemsize
+    slabs = [n for n in range(unit, widest + 1, unit) if channels % n == 0 and n >= narrowest]
+    # Best of all is a whole number of sectors, and about a cache line.
+    slabs.sort(key=lambda n: (n * itemsize % _SECTOR_BYTES, abs(n * itemsize - _LINE_BYTES)))
+    for slab in slabs:
+        rounds = ceil_div(pixels, THREADS // (slab // width))
+        if parking := _parking(batch * channels // slab, rounds, slab, moments_bytes, gpu):
+            return parking
+    return None
+
+
+def _parking(teams: int, rounds: int, slab: int, moments_bytes: int, gpu: Gpu) -> Parking | None:
+    """`rounds` is how many packs each thread would park, if a team were a single block."""
+    most_blocks = MAX_CLUSTER_BLOCKS if gpu.capability >= FIRST_WITH_CLUSTERS else 1
+    blocks = 1
+    # The larger a cluster, the longer its blocks wait for each other. But the GPU must be filled.
+    while blocks < most_blocks:
+        good_packs = _GOOD_PACKS if teams * blocks >= gpu.multiprocessors else _GOOD_PACKS // 2
+        if rounds <= blocks * good_packs:
+            break
+        blocks *= 2
+    parking = Parking(blocks, ceil_div(rounds, blocks), slab)
+    # A second block must fit, to load while this one computes.
+    needed = 2 * (parking.shared_bytes + moments_bytes + 8 * KIB)
+    return parking if needed <= gpu.shared_bytes_per_multiprocessor else None
+
+
+def prepare(
+    parking: Parking,
+    shape: torch.Size,
+    groups: int,
+    dtype: torch.dtype,
+    affine_dtype: torch.dtype,
+    silu: bool,
+) -> Run:
+    batch, channels, pixels = shape[0], shape[1], math.prod(shape[2:])
+    parameters = dtype, affine_dtype, silu, parking.blocks
+    sizes: tuple[int | bytes, ...]
+    if parking.slab:
+        kernel = instance(_FILE, "parked_slabs", *parameters, parking.slab, channels // groups)
+        teams, sizes = batch * channels // parking.slab, (channels, pixels)
+    else:
+        kernel = instance(_FILE, "parked_groups", *parameters)
+        channel_packs = divisor(pixels * dtype.itemsize // PACK_BYTES)
+        teams, sizes = batch * groups, (groups, channels // groups, channel_packs)
+    blocks = check_steps(teams * parking.blocks, "blocks")
+    return bind(kernel[blocks, THREADS, parking.shared_bytes], *sizes)

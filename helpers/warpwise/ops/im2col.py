@@ -1,0 +1,83 @@
+"""im2col, by kernels/transformer/im2col.cu."""
+
+import math
+import struct
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise.ops.common import library
+from warpwise.ops.common.checks import check_image, check_integer
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
+from warpwise.ops.common.offsets import check_size, check_steps, divisor
+from warpwise.ops.instance_norm.paths import PACK_BYTES, ceil_div
+
+MAX_KERNEL = 32  # a thread holds a row of the window in registers
+THREADS = 256
+
+
+def im2col(x: Tensor, kernel_size: int, stride: int = 1, padding: int = 0) -> Tensor:
+    """`F.unfold`: the square patch under each output pixel of a convolution, as a column.
+
+    Args:
+        x: [batch, channels, height, width]. One that is not contiguous costs a copy first.
+        kernel_size: from 1 to 32, as is `stride`. Each pair compiles its own kernel.
+        padding: how many zeros to add on each side.
+
+    Returns:
+        A contiguous [batch, channels * kernel_size², out_height * out_width].
+    """
+    check_image(x)
+    check_integer("kernel_size", kernel_size, 1, MAX_KERNEL)
+    check_integer("stride", stride, 1, MAX_KERNEL)
+    check_integer("padding", padding, 0)
+    if min(x.shape[2], x.shape[3]) + 2 * padding < kernel_size:
+        raise ValueError(
+            f"kernel_size {kernel_size} is larger than x's {x.shape[2]} x {x.shape[3]} pixels "
+            f"with a padding of {padding}"
+        )
+    check_size(max(x.shape[2], x.shape[3]) + 2 * padding, "a padded side of x")
+    return _im2col(x, kernel_size, stride, padding)
+
+
+def _out_sides(shape: torch.Size, kernel_size: int, stride: int, padding: int) -> list[int]:
+    return [(side + 2 * padding - kernel_size) // stride + 1 for side in shape[2:]]
+
+
+def _empty_result(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    out_height, out_width = _out_sides(x.shape, kernel_size, stride, padding)
+    return x.new_empty((x.shape[0], x.shape[1] * kernel_size**2, out_height * out_width))
+
+
+def _with_kernels(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    y = _empty_result(x, kernel_size, stride, padding)
+    if y.numel():
+        prepare(x.shape, x.dtype, kernel_size, stride, padding)(x.contiguous(), y)
+    return y
+
+
+@lru_cache(REMEMBERED_SHAPES)
+def prepare(
+    shape: torch.Size, dtype: torch.dtype, kernel_size: int, stride: int, padding: int
+) -> Run:
+    batch, channels, height, columns = shape
+    out_height, out_width = _out_sides(shape, kernel_size, stride, padding)
+    # The kernel loads single values, so x's address does not matter.
+    width = math.gcd(PACK_BYTES // dtype.itemsize, out_width)
+    values = batch * channels * kernel_size * out_height * out_width
+    threads = check_steps(values // width, "threads")
+    digits = map(divisor, (out_width // width, out_height))
+    patches = struct.pack("<3i12s12s", height, columns, padding, *digits)
+    kernel = instance("im2col.cu", "patches_of_planes", dtype, width, kernel_size, stride)
+    return bind(kernel[ceil_div(threads, THREADS), THREADS], threads, patches)
+
+
+def _with_torch(x: Tensor, kernel_size: int, stride: int, padding: int) -> Tensor:
+    padded = F.pad(x, (padding,) * 4)
+    windows = padded.unfold(2, kernel_size, stride).unfold(3, kernel_size, stride)
+    return windows.permute(0, 1, 4, 5, 2, 3).flatten(4).flatten(1, 3)
+
+
+_im2col = library.register("im2col", _with_kernels, fake=_empty_result, in_pytorch=_with_torch)

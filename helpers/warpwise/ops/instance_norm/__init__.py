@@ -1,0 +1,142 @@
+"""Instance normalisation: `choice` picks one of the `paths` through kernels/norm/."""
+
+import math
+from functools import lru_cache
+from numbers import Real
+
+import torch
+from torch import Tensor
+
+from warpwise import jit
+from warpwise.emulator.gpu import Gpu
+from warpwise.ops.common import library
+from warpwise.ops.common.arguments import (
+    check_dtype,
+    check_floating,
+    check_same_device,
+    check_shape,
+)
+from warpwise.ops.instance_norm.backward import gradients
+from warpwise.ops.instance_norm.choice import choose_path
+from warpwise.ops.instance_norm.paths import PACK_BYTES, Problem, Run
+
+__all__ = ["instance_norm"]
+
+
+def instance_norm(
+    x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Give every plane x[n, c] mean 0 and variance 1, then scale and shift it by its channel.
+
+        y[n, c] = (x[n, c] - mean) / sqrt(variance + eps) * weight[c] + bias[c]
+
+    This is `torch.nn.functional.instance_norm` without running statistics. It runs the kernels in
+    kernels/norm/: on the GPU for CUDA tensors, and on the emulator for CPU tensors.
+
+    Args:
+        x: [batch, channels, ...] with one or more further dimensions; float32, float16 or bfloat16.
+        weight: [channels], in x's dtype or float32. None means 1.
+        bias: [channels], in x's dtype or float32. None means 0.
+        eps: added to the variance, which is the biased one. Zero or more.
+
+    Returns:
+        A new tensor with x's shape and dtype: channels-last if x's channels are its innermost
+        dimension, and otherwise contiguous.
+
+    Raises:
+        TypeError: an argument has the wrong type or dtype.
+        ValueError: a tensor has the wrong shape or device, or eps is negative.
+
+    Speed and limits:
+        - Contiguous and channels-last tensors are read where they lie, at any alignment. Any other
+          view costs a copy first.
+        - A contiguous x is read once if a plane fits in the GPU's registers, at 32,768 values for
+          each multiprocessor: 1.3 million on a T4. Larger planes are read twice, and so are
+          channels-last tensors, and large planes of a tensor small enough to stay in the L2 cache.
+        - Arithmetic is float32, on distances from the plane's first value, so a large mean costs no
+          accuracy. A plane's squared distances must sum to less than float32's 3e38.
+        - A NaN or an infinity spoils its own plane only. A plane of one value gives the bias, where
+          PyTorch raises an error. Results repeat bit for bit.
+        - The backward kernels read x and the incoming gradient once if a plane has up to 16,384
+          values, and otherwise twice. Either is first copied if it is not contiguous. Under
+          `create_graph=True`, gradients come from recomputing the norm in PyTorch instead.
+    """
+    _check_arguments(x, weight, bias, eps)
+    return _operator(x, weight, bias, float(eps))
+
+
+def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
+    check_floating("x", x)
+    if x.ndim < 3:
+        raise ValueError(
+            f"x must have shape [batch, channels, ...] with 3 or more dimensions, "
+            f"not {list(x.shape)}"
+        )
+    if weight is not None:
+        _check_per_channel("weight", weight, x)
+    if bias is not None:
+        _check_per_channel("bias", bias, x)
+    if not isinstance(eps, float) and not isinstance(eps, Real):
+        raise TypeError(f"eps must be a number, not {type(eps).__name__}")
+    if not eps >= 0:
+        raise ValueError(f"eps must be zero or more, not {eps}")
+
+
+def _check_per_channel(name: str, tensor: Tensor, x: Tensor) -> None:
+    check_dtype(name, tensor, (x.dtype, torch.float32))
+    check_shape(name, tensor, (x.size(1),))
+    check_same_device(name, tensor, "x", x)
+
+
+def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    if x.numel() == 0:
+        return torch.empty_like(x)
+    x, channels_last = _without_gaps(x)
+    y = torch.empty_like(x)
+
+    if weight is not None and bias is not None and weight.dtype != bias.dtype:
+        weight, bias = weight.float(), bias.float()
+    affine_dtype = x.dtype
+    if weight is not None:
+        weight, affine_dtype = weight.contiguous(), weight.dtype
+    if bias is not None:
+        bias, affine_dtype = bias.contiguous(), bias.dtype
+
+    alignment = math.gcd(x.data_ptr(), PACK_BYTES)
+    gpu = jit.gpu_of(x.get_device())
+    run = _prepare(x.shape, x.dtype, affine_dtype, channels_last, alignment, gpu)
+    run(x, y, weight, bias, eps)
+    return y
+
+
+def _without_gaps(x: Tensor) -> tuple[Tensor, bool]:
+    """x, or a copy, in one of the two layouts that the kernels read; and whether channels-last."""
+    if x.is_contiguous():
+        return x, False
+    if x.is_contiguous(memory_format=torch.channels_last):
+        return x, True
+    if x.stride(1) == 1 and x.shape[1] > 1:
+        return x.movedim(1, -1).contiguous().movedim(-1, 1), True
+    return x.contiguous(), False
+
+
+# A model repeats its shapes, and on small ones choosing a path takes longer than running it.
+@lru_cache(maxsize=1024)
+def _prepare(
+    shape: torch.Size,
+    dtype: torch.dtype,
+    affine_dtype: torch.dtype,
+    channels_last: bool,
+    alignment: int,
+    gpu: Gpu,
+) -> Run:
+    size = math.prod(shape[2:])
+    problem = Problem(shape[0], shape[1], size, dtype, affine_dtype, channels_last, alignment)
+    return choose_path(problem, gpu).prepare(problem)
+
+
+def _empty_result(x: Tensor, *others: object) -> Tensor:
+    return torch.empty_like(_without_gaps(x)[0] if x.numel() else x)
+
+
+_operator = library.register("instance_norm", _with_kernels, fake=_empty_result, backward=gradients)

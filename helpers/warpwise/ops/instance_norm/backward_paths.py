@@ -1,0 +1,100 @@
+"""The ways to run instance norm's backward pass, and which one suits a problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from warpwise import jit
+from warpwise.ops.instance_norm.choice import (
+    GOOD_THREADS,
+    MAX_THREADS,
+    WARP,
+    power_of_two,
+    round_up,
+)
+from warpwise.ops.instance_norm.paths import LANES_BLOCK_THREADS, Affine, Problem, ceil_div
+
+# Half of what the forward pass holds, since each value of x comes with one of grad.
+MAX_VALUES_PER_THREAD = 16
+JOINT_MOMENTS_FLOATS = 5
+
+# run(x, grad, weight, x_grad, shares, eps)
+Run = Callable[[Tensor, Tensor, Affine, Tensor, Tensor, float], None]
+
+
+@dataclass(frozen=True)
+class ByLanes:
+    """A few lanes of a warp hold each plane."""
+
+    lanes: int
+    packs: int
+
+    def prepare(self, problem: Problem) -> Run:
+        kernel = problem.kernel("backward_resident.cu", "backward_by_lanes", self.packs, self.lanes)
+        blocks = ceil_div(problem.planes * self.lanes, LANES_BLOCK_THREADS)
+        return _one_launch(kernel[blocks, LANES_BLOCK_THREADS], problem, problem.planes)
+
+
+@dataclass(frozen=True)
+class ByBlock:
+    """A block holds each plane."""
+
+    threads: int
+    packs: int
+
+    def prepare(self, problem: Problem) -> Run:
+        kernel = problem.kernel("backward_resident.cu", "backward_by_block", self.packs)
+        return _one_launch(kernel[problem.planes, self.threads], problem)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Many blocks share each plane: one launch measures it, and a second writes its gradient."""
+
+    threads: int
+    packs: int
+
+    def prepare(self, problem: Problem) -> Run:
+        chunks = ceil_div(problem.size, self.threads * self.packs * problem.width)
+        parts = min(chunks, self.threads)  # so that a thread has at most one partial to merge
+        first = problem.measuring_kernel("backward_split.cu", "measure_pairs", self.packs)
+        second = problem.kernel("backward_split.cu", "backward_by_chunk", self.packs)
+        measure = first[problem.planes * parts, self.threads].unchecked
+        finish = second[problem.planes * chunks, self.threads].unchecked
+        channels, size = problem.channels, problem.size
+        partial_floats = problem.planes * parts * JOINT_MOMENTS_FLOATS
+
+        def run(
+            x: Tensor, grad: Tensor, weight: Affine, x_grad: Tensor, shares: Tensor, eps: float
+        ) -> None:
+            partials = x.new_empty(partial_floats, dtype=torch.float32)
+            measure(x, grad, partials, size, parts, chunks)
+            finish(x, grad, weight, x_grad, shares, channels, size, eps, partials, parts, chunks)
+
+        return run
+
+
+def choose_path(problem: Problem) -> ByLanes | ByBlock | Split:
+    """The smallest team whose registers hold a plane. The rules are the same on every GPU."""
+    plane_packs = ceil_div(problem.size, problem.width)
+    max_packs = MAX_VALUES_PER_THREAD // problem.width
+    if plane_packs <= 2 * WARP:
+        lanes = power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width))
+        return ByLanes(lanes, ceil_div(plane_packs, lanes))
+    if plane_packs <= max_packs * MAX_THREADS:
+        packs = min(max_packs, power_of_two(max(ceil_div(plane_packs, GOOD_THREADS), 2)))
+        return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
+    return Split(GOOD_THREADS, max_packs)
+
+
+def _one_launch(launch: jit.Launch, problem: Problem, *extra: int) -> Run:
+    backward, channels, size = launch.unchecked, problem.channels, problem.size
+
+    def run(
+        x: Tensor, grad: Tensor, weight: Affine, x_grad: Tensor, shares: Tensor, eps: float
+    ) -> None:
+        backward(x, grad, weight, x_grad, shares, channels, size, eps, *extra)
+
+    return run

@@ -1,0 +1,95 @@
+"""Which path suits a problem on a GPU: rules in terms of sizes and the GPU's limits."""
+
+from warpwise.emulator.gpu import Gpu
+from warpwise.ops.instance_norm.paths import (
+    TILE_THREADS,
+    ByBlock,
+    ByCluster,
+    ByLanes,
+    BySlab,
+    ByTile,
+    Cooperative,
+    Path,
+    Problem,
+    Split,
+    ceil_div,
+)
+
+WARP = 32
+MAX_THREADS = 1024
+# The kernels' launch bounds allow each thread 64 registers, and half of them can hold values.
+MAX_REGISTERS = 64
+MAX_VALUES_PER_THREAD = 32
+# Several small blocks share a multiprocessor, so one loads while another waits at its barrier.
+# With more than half of MAX_THREADS, a block has its multiprocessor to itself.
+GOOD_THREADS = 256
+MAX_SHARING_THREADS = 512
+MERGE_SHARED_BYTES = 384  # what block_merge declares
+MAX_CLUSTER_BLOCKS = 8  # the most that every GPU with clusters allows
+FIRST_WITH_CLUSTERS = 90
+
+MAX_SLAB = 32  # channels: two whole sectors of each pixel in half precision, four in float32
+TILE_BATCH = 4  # BATCH in tile.cuh
+GOOD_TILE_BATCHES = 8
+
+
+def choose_path(problem: Problem, gpu: Gpu) -> Path:
+    if problem.channels_last:
+        return _for_channels_last(problem, gpu)
+    return _for_contiguous(problem, gpu)
+
+
+def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
+    """The smallest team whose registers hold a plane: the smaller, the cheaper its merge."""
+    plane_packs = ceil_div(problem.size, problem.width)
+    max_packs = MAX_VALUES_PER_THREAD // problem.width
+    plane_threads = ceil_div(plane_packs, max_packs)  # the fewest that can hold a plane
+    has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
+
+    if plane_packs <= 4 * WARP:
+        lanes = min(WARP, power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
+        return ByLanes(lanes, power_of_two(ceil_div(plane_packs, lanes)))
+
+    if plane_threads <= (MAX_SHARING_THREADS if has_clusters else MAX_THREADS):
+        packs = min(max_packs, power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
+        return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
+
+    if has_clusters and plane_threads <= MAX_CLUSTER_BLOCKS * MAX_SHARING_THREADS:
+        blocks = min(MAX_CLUSTER_BLOCKS, power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
+        return ByCluster(blocks, round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
+
+    resident = gpu.resident_blocks(GOOD_THREADS, MAX_REGISTERS, MERGE_SHARED_BYTES)
+    planes_that_fit = resident * gpu.multiprocessors // ceil_div(plane_threads, GOOD_THREADS)
+    # Reading x again from the L2 cache costs less than having blocks wait for each other.
+    stays_cached = problem.planes * problem.size * problem.dtype.itemsize <= gpu.l2_bytes // 4
+    if planes_that_fit and not stays_cached:
+        rounds = ceil_div(problem.planes, planes_that_fit)
+        return Cooperative(GOOD_THREADS, max_packs, ceil_div(problem.planes, rounds))
+
+    return Split(GOOD_THREADS, max_packs)
+
+
+def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:
+    slab = min(problem.channels, MAX_SLAB)
+    slabs = problem.batch * ceil_div(problem.channels, slab)
+    pixels_per_batch = TILE_THREADS // (slab // problem.width) * TILE_BATCH
+    batches = ceil_div(problem.size, pixels_per_batch)
+    if batches <= 2:  # quicker than a second launch
+        return BySlab(slab)
+
+    # Enough tiles to fill the GPU, and none so long that it finishes far behind the rest. But every
+    # tile merges the partials of all the others in its slab, so a slab must not have too many.
+    enough_blocks = 2 * gpu.multiprocessors
+    parts = max(enough_blocks // slabs, ceil_div(batches, GOOD_TILE_BATCHES))
+    parts = min(parts, enough_blocks)
+    if parts == 1:
+        return BySlab(slab)
+    return ByTile(slab, ceil_div(batches, parts) * pixels_per_batch)
+
+
+def round_up(value: int, unit: int) -> int:
+    return ceil_div(value, unit) * unit
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()

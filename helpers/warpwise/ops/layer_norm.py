@@ -1,0 +1,169 @@
+"""LayerNorm and RMSNorm, by kernels/transformer/row_norm.cu."""
+
+import math
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpwise.ops.common import library
+from warpwise.ops.common.arguments import check_shape
+from warpwise.ops.common.checks import check_eps, check_parameter, check_rows
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
+from warpwise.ops.common.layouts import affine_pair, with_dense_rows
+from warpwise.ops.common.offsets import (
+    alignment_of,
+    check_size,
+    check_steps,
+    divisor,
+    pack_width,
+    walk_over,
+)
+from warpwise.ops.instance_norm.choice import GOOD_THREADS, MAX_THREADS, MAX_VALUES_PER_THREAD, WARP
+from warpwise.ops.instance_norm.paths import (
+    LANES_BLOCK_THREADS,
+    PACK_BYTES,
+    ByBlock,
+    ByLanes,
+    ceil_div,
+)
+
+SECTOR_BYTES = 32
+
+
+def layer_norm(
+    x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Give each row, along x's last dimension, mean 0 and variance 1; then scale and shift it.
+
+    Args:
+        x: [..., size]. Rows are read where they lie; a strided last dimension costs a copy first.
+        weight: [size], in x's dtype or float32. Or [heads, size], for an x of [..., heads, size]
+            in which each head has its own. None means 1.
+        bias: like the weight, and of its shape. None means 0.
+        eps: added to the variance, which is the biased one.
+
+    Returns:
+        A contiguous tensor with x's shape and dtype.
+
+    A row of up to 32,768 values is read once, and a longer one twice. Arithmetic is float32, on
+    distances from the row's first value, so a large mean costs no accuracy.
+    """
+    _check_arguments(x, weight, bias, eps)
+    return _layer_norm(x, weight, bias, float(eps))
+
+
+def rms_norm(x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
+    """`x / sqrt(mean(x²) + eps) * weight` along the last dimension, with `layer_norm`'s rules.
+
+    To normalise each attention head, pass a view of shape [..., heads, dim].
+    """
+    _check_arguments(x, weight, None, eps)
+    return _rms_norm(x, weight, float(eps))
+
+
+def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
+    check_rows("x", x)
+    check_size(x.shape[-1], "a row")
+    check_parameter("weight", weight, x)
+    check_parameter("bias", bias, x)
+    first = bias if weight is None else weight
+    shape = x.shape[-2:] if first is not None and first.ndim == 2 else x.shape[-1:]
+    check_shape("weight", weight, shape)
+    check_shape("bias", bias, shape)
+    check_eps(eps)
+
+
+def _empty_result(x: Tensor, *others: object) -> Tensor:
+    return x.new_empty(x.shape)
+
+
+def _with_kernels(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool
+) -> Tensor:
+    y = _empty_result(x)
+    if y.numel() == 0:
+        return y
+    x = with_dense_rows(x)
+    weight, bias, affine_dtype = affine_pair(x, weight, bias)
+    first = bias if weight is None else weight
+    heads = 1 if first is None else first.numel() // x.shape[-1]
+    alignment = alignment_of(x)
+    if (affine_alignment := alignment_of(weight, bias)) < PACK_BYTES:
+        alignment = math.gcd(alignment, affine_alignment // affine_dtype.itemsize * x.itemsize)
+    run = prepare(x.shape, x.stride(), x.dtype, affine_dtype, alignment, heads, centred)
+    run(x, y, weight, bias, eps)
+    return y
+
+
+def choose_team(size: int, width: int, itemsize: int) -> ByLanes | ByBlock:
+    """The smallest team that holds a row, or else the largest block."""
+    row_packs = size // width
+    max_packs = MAX_VALUES_PER_THREAD // width
+    if row_packs <= 4 * WARP:
+        # Two loads a thread are under way, unless a team's load would then be part of a sector.
+        fewest = min(row_packs, SECTOR_BYTES // (width * itemsize))
+        lanes = min(WARP, 1 << (max(ceil_div(row_packs, 2), fewest) - 1).bit_length())
+        return ByLanes(lanes, ceil_div(row_packs, lanes))
+    packs = min(max_packs, max(4, ceil_div(row_packs, GOOD_THREADS)))
+    return ByBlock(min(MAX_THREADS, ceil_div(row_packs, packs * WARP) * WARP), packs)
+
+
+@lru_cache(REMEMBERED_SHAPES)
+def prepare(
+    shape: torch.Size,
+    strides: tuple[int, ...],
+    dtype: torch.dtype,
+    affine_dtype: torch.dtype,
+    alignment: int,
+    heads: int,
+    centred: bool,
+    team: ByLanes | ByBlock | None = None,
+) -> Run:
+    rows, size = check_steps(math.prod(shape[:-1]), "rows"), shape[-1]
+    width = pack_width(dtype, alignment, shape, strides)
+    in_x = walk_over(shape[:-1], strides[:-1])
+    team = team or choose_team(size, width, dtype.itemsize)
+    parameters = dtype, affine_dtype, width, team.packs, centred, in_x.dims
+    arguments = size, bytes(in_x), divisor(heads)
+
+    if isinstance(team, ByLanes):
+        kernel = instance("row_norm.cu", "rows_by_lanes", *parameters, team.lanes)
+        blocks = ceil_div(rows * team.lanes, LANES_BLOCK_THREADS)
+        return bind(kernel[blocks, LANES_BLOCK_THREADS], *arguments, rows)
+    fits = size <= team.threads * team.packs * width
+    kernel = instance("row_norm.cu", "rows_by_block" if fits else "long_rows", *parameters)
+    return bind(kernel[rows, team.threads], *arguments)
+
+
+def _layer_norm_with_kernels(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    return _with_kernels(x, weight, bias, eps, centred=True)
+
+
+def _rms_norm_with_kernels(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
+    return _with_kernels(x, weight, None, eps, centred=False)
+
+
+def _layer_norm_with_torch(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    rows = x.float()
+    y = F.layer_norm(rows - rows[..., :1].detach(), x.shape[-1:], eps=eps)
+    y = y if weight is None else y * weight
+    return (y if bias is None else y + bias).to(x.dtype)
+
+
+def _rms_norm_with_torch(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
+    y = F.rms_norm(x.float(), x.shape[-1:], eps=eps)
+    return (y if weight is None else y * weight).to(x.dtype)
+
+
+_layer_norm = library.register(
+    "layer_norm", _layer_norm_with_kernels, fake=_empty_result, in_pytorch=_layer_norm_with_torch
+)
+_rms_norm = library.register(
+    "rms_norm", _rms_norm_with_kernels, fake=_empty_result, in_pytorch=_rms_norm_with_torch
+)

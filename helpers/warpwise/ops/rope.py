@@ -1,0 +1,98 @@
+"""Interleaved rotary position embedding, by kernels/transformer/rope.cu."""
+
+import math
+import struct
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from warpwise.ops.common import library
+from warpwise.ops.common.arguments import check_dimensions, check_floating
+from warpwise.ops.common.checks import check_alike, check_parameter
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
+from warpwise.ops.common.offsets import alignment_of, check_steps, divisor, pack_width
+from warpwise.ops.instance_norm.paths import PACK_BYTES, ceil_div
+
+SHARE = Share(threads=256, packs=4)  # a thread's packs belong to different heads
+
+
+def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """Turn each pair of neighbours (a, b) = x[..., 2i], x[..., 2i + 1] by its token's i-th angle.
+
+        (a, b) -> (a * cos - b * sin, a * sin + b * cos)
+
+    This is the interleaved form. Models that pair x[i] with x[i + dim / 2] need another.
+
+    Args:
+        x: [batch, heads, length, dim], with an even dim. Any strides: a transposed view of
+            [batch, length, heads, dim] is read in place, as is any view with aligned, dense pairs.
+        cos: [length, dim / 2], or [batch, length, dim / 2] if the sequences are at different
+            positions. In x's dtype or float32.
+        sin: the same shape and dtype as cos.
+
+    Returns:
+        A contiguous tensor with x's shape and dtype.
+    """
+    check_floating("x", x)
+    check_dimensions("x", x, ("batch", "heads", "length", "dim"))
+    batch, _, length, dim = x.shape
+    if dim % 2:
+        raise ValueError(f"x's last dimension holds pairs, so it must be even, not {dim}")
+    check_floating("cos", cos)
+    check_parameter("cos", cos, x)
+    if cos.shape != ((batch, length, dim // 2) if cos.ndim == 3 else (length, dim // 2)):
+        raise ValueError(
+            f"cos must have shape {[length, dim // 2]} or {[batch, length, dim // 2]}, "
+            f"not {list(cos.shape)}"
+        )
+    check_alike("sin", sin, "cos", cos)
+    return _rope(x, cos, sin)
+
+
+def _empty_result(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    return x.new_empty(x.shape)
+
+
+def _with_kernels(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    y = _empty_result(x, cos, sin)
+    if y.numel() == 0:
+        return y
+    cos, sin = cos.contiguous(), sin.contiguous()
+    # A table needs one value for each pair.
+    table_alignment = 2 * alignment_of(cos, sin) // cos.itemsize * x.itemsize
+    width = pack_width(x.dtype, math.gcd(alignment_of(x), table_alignment), x.shape, x.stride())
+    if width == 1:
+        x = x.clone(memory_format=torch.contiguous_format)
+        width = pack_width(x.dtype, math.gcd(PACK_BYTES, table_alignment), x.shape)
+    prepare(x.shape, x.stride(), x.dtype, cos.dtype, cos.ndim == 3, width)(x, cos, sin, y)
+    return y
+
+
+@lru_cache(REMEMBERED_SHAPES)
+def prepare(
+    shape: torch.Size,
+    strides: tuple[int, ...],
+    dtype: torch.dtype,
+    table_dtype: torch.dtype,
+    table_per_sequence: bool,
+    width: int,
+    share: Share = SHARE,
+) -> Run:
+    batch, heads, length, dim = shape
+    heads_per_thread = min(share.packs, heads)
+    digits = dim // width, length, ceil_div(heads, heads_per_thread)
+    threads = check_steps(batch * math.prod(digits), "threads")
+    table_stride = length * dim // 2 if table_per_sequence else 0
+    layout = struct.pack("<4q12s12s12si", *strides[:3], table_stride, *map(divisor, digits), heads)
+    kernel = instance("rope.cu", "rope", dtype, table_dtype, width, heads_per_thread)
+    return bind(kernel[ceil_div(threads, share.threads), share.threads], threads, layout)
+
+
+def _with_torch(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    a, b = x[..., 0::2].float(), x[..., 1::2].float()
+    cos, sin = cos.unsqueeze(-3), sin.unsqueeze(-3)
+    return torch.stack((a * cos - b * sin, a * sin + b * cos), dim=-1).flatten(-2).to(x.dtype)
+
+
+_rope = library.register("rope", _with_kernels, fake=_empty_result, in_pytorch=_with_torch)

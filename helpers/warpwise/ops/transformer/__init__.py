@@ -1,1 +1,0 @@
-"""The small, memory-bound operators of transformers and diffusion models: kernels/transformer/."""

@@ -1,0 +1,48 @@
+// Turns a thread's number into a place in a tensor, with no division instruction.
+//
+// A GPU has no hardware for dividing integers: `i / n` becomes a routine of about twenty
+// instructions, and several times that in 64 bits. But every thread divides by the same n, so the
+// host works out its reciprocal once. Threads count in 32 bits, and only offsets take 64.
+#pragma once
+
+#include <cstdint>
+
+// Exact for every i below 2^31. ops/common/offsets.py makes these.
+struct Divisor {
+    unsigned value;
+    unsigned multiplier;  // 2^(32 + shift) / value, rounded up, without its leading bit
+    unsigned shift;
+
+    __device__ __forceinline__ unsigned quotient(unsigned i) const {
+        return (__umulhi(i, multiplier) + i) >> shift;  // __umulhi: a product's upper 32 bits
+    }
+
+    // Takes the last digit off i, as Python's `i, digit = divmod(i, value)` does.
+    __device__ __forceinline__ unsigned peel(unsigned& i) const {
+        const unsigned rest = quotient(i);
+        const unsigned digit = i - rest * value;
+        i = rest;
+        return digit;
+    }
+};
+
+// Visits a strided tensor in the order of its indices. Dimension 0 changes fastest.
+template <int DIMS>
+struct Walk {
+    int64_t strides[DIMS];
+    Divisor sizes[DIMS];
+
+    __device__ __forceinline__ int64_t offset(unsigned step) const {
+        int64_t total = 0;
+#pragma unroll
+        for (int d = 0; d < DIMS - 1; ++d) total += sizes[d].peel(step) * strides[d];
+        return total + step * strides[DIMS - 1];
+    }
+};
+
+// Which pack is this thread's p-th, if each has PACKS. They lie a block apart, so that at every
+// load neighbouring threads have neighbouring packs.
+template <int PACKS>
+__device__ __forceinline__ unsigned pack_number(int p) {
+    return (blockIdx.x * PACKS + p) * blockDim.x + threadIdx.x;
+}

@@ -1,0 +1,55 @@
+"""The choice of attention tiles, under the limits of each modelled GPU."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+import torch
+
+from warpwise import jit
+from warpwise.emulator.gpu import MODELS
+from warpwise.ops.window_attention import kernel_for
+from warpwise.ops.window_attention.tiling import Tiling, choose_tiling
+
+
+@pytest.mark.parametrize("gpu", MODELS.values(), ids=MODELS)
+def test_every_head_size_has_a_tiling_that_fits(gpu):
+    kernels = [(True, 2), (False, 4)] + [(True, 4)] * (gpu.capability >= 80)
+    problems = itertools.product(range(16, 385, 16), [1, 10**4, 10**7], [1, 300, 10**5])
+    for (tensor_cores, element_bytes), problem in itertools.product(kernels, problems):
+        tiling = choose_tiling(gpu, tensor_cores, element_bytes, *problem)
+        assert tiling.shared_bytes <= gpu.shared_bytes_per_block
+        assert tiling.resident_blocks(gpu) >= 1
+        step = 16 if tensor_cores else 8
+        assert tiling.warp_queries % step == tiling.keys % step == 0
+
+
+@pytest.mark.parametrize(("tensor_cores", "element_bytes"), [(True, 2), (False, 4)])
+def test_only_large_problems_with_wide_windows_get_large_tiles(tensor_cores, element_bytes):
+    def queries(rows, span):
+        return choose_tiling(MODELS["sm_90"], tensor_cores, element_bytes, 64, rows, span).queries
+
+    assert queries(10**6, 4096) > max(queries(10**6, 33), queries(4096, 4096))
+
+
+def test_too_little_shared_memory_is_an_error_that_names_the_limit():
+    small = replace(MODELS["sm_75"], shared_bytes_per_block=16384)
+    with pytest.raises(ValueError, match=r"head size of 384 .* can have 16384"):
+        choose_tiling(small, True, 2, 384, 1000, 100)
+
+
+@pytest.mark.parametrize(
+    "tiling",
+    [
+        Tiling(True, 2, 48, 4, 32, 64),
+        Tiling(False, 4, 48, 4, 32, 64),
+        Tiling(False, 4, 16, 2, 8, 8),
+    ],
+)
+def test_shared_bytes_is_the_size_of_the_kernels_struct(tiling):
+    dtype = torch.float16 if tiling.tensor_cores else torch.float32
+    source = kernel_for(tiling, dtype, MODELS["sm_80"]).source
+    probe = "__global__ void measure(int* size) { *size = sizeof(Shared); }"
+    size = torch.zeros(1, dtype=torch.int32)
+    jit.compile(source.text + probe, source.defines).measure[1, 1](size)
+    assert size.item() == tiling.shared_bytes
