@@ -1,32 +1,32 @@
 """Compares one access with the earlier ones that its array's shadow remembers."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpwise.emulator.detectors import memory_faults
-from warpwise.emulator.detectors.ordering import IN_FLIGHT, thread_of, time_of
+from warpwise.emulator.detectors.findings import Findings
+from warpwise.emulator.detectors.history import History
+from warpwise.emulator.detectors.ordering import IN_FLIGHT, Order, thread_of, time_of
 from warpwise.emulator.detectors.race_messages import Clash, Event, report_clash
 from warpwise.emulator.detectors.shadow import Shadow, Witnesses
 from warpwise.emulator.machine.regions import WIDEST
 from warpwise.emulator.machine.request import Request, Strength
-
-if TYPE_CHECKING:
-    from warpwise.emulator.detectors.races import RaceDetector
 
 
 class Check:
     """Its arrays have an entry for each cell that each thread touches."""
 
     def __init__(
-        self, detector: "RaceDetector", event: Event, request: Request, shadow: Shadow
+        self,
+        findings: Findings,
+        history: History,
+        order: Order,
+        event: Event,
+        request: Request,
+        shadow: Shadow,
     ) -> None:
-        self.findings, self.history, self.order = (
-            detector.findings,
-            detector.history,
-            detector.order,
-        )
+        self.findings, self.history, self.order = findings, history, order
         self.event, self.request, self.shadow = event, request, shadow
 
     @cached_property

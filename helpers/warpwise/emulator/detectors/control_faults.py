@@ -4,8 +4,8 @@ from typing import NoReturn
 
 from warpwise.emulator.detectors.findings import Findings, Halt
 from warpwise.emulator.detectors.wording import full_stop
-from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.threads import Site, Threads
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.report import Participant
 from warpwise.emulator.traffic import WARP
@@ -88,7 +88,7 @@ def trapped(findings: Findings, site: Site, lanes: Lanes) -> NoReturn:
     _halt(findings, "assert", f"{findings.name(who)} stops the kernel.", fix, who)
 
 
-def endless_loop(findings: Findings, group: Group, latch: Block, trips: int) -> NoReturn:
+def endless_loop(findings: Findings, group: Threads, latch: Block, trips: int) -> NoReturn:
     context = group.frames[-1].context
     loop = context.routine.blocks[latch.successors[0].rank : latch.rank]
     exits = [block for block in loop if any(each.rank > latch.rank for each in block.successors)]

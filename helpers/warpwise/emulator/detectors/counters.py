@@ -7,8 +7,8 @@ import numpy as np
 
 from warpwise.emulator.detectors.findings import Findings
 from warpwise.emulator.detectors.locator import Locator
-from warpwise.emulator.machine.group import Context, Site
 from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.machine.threads import Context, Site
 from warpwise.emulator.report import Counts, Fault, SourceLine
 from warpwise.emulator.traffic import (
     BANK_BYTES,

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from warpwise.emulator.detectors.wording import thread_name
-from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.lanes import Lanes, coordinates
+from warpwise.emulator.machine.launch import Launch
 from warpwise.emulator.machine.regions import Region
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.report import AccessKind, ArrayLayout, Fault, Participant, SourceLine
-
-if TYPE_CHECKING:
-    from warpwise.emulator.launch import Launch
 
 _WARNINGS = ("same-value-write", "float64")
 
@@ -21,7 +18,7 @@ class Halt(Exception):
 
 
 class Findings:
-    def __init__(self, launch: "Launch") -> None:
+    def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.bad_accesses = 0
         self.may_use_unset = False
@@ -87,7 +84,7 @@ class Findings:
 
 
 def _echoes(fault: Fault, race: Fault) -> bool:
-    """Whether the same accesses would be fine if the race were mended."""
+    """Whether the same accesses would be fine if the race were fixed."""
     if fault.kind not in ("uninitialized", "same-value-write") or not (fault.array and race.array):
         return False
     return fault.array.name == race.array.name and set(fault.locations) <= set(race.locations)

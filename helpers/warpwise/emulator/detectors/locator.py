@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from warpwise.emulator.machine.group import Site
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.ptx.syntax import Position
 from warpwise.emulator.report import SourceLine
 

@@ -9,8 +9,8 @@ from functools import reduce
 
 import numpy as np
 
-from warpwise.emulator.machine.group import Frame, Marks
 from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.threads import Frame, Marks
 from warpwise.emulator.ptx.program import FOLDED_UNSET
 from warpwise.emulator.ptx.syntax import Address, Instruction, Operand
 from warpwise.emulator.traffic import WARP

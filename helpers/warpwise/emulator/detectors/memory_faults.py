@@ -2,10 +2,10 @@
 
 from warpwise.emulator.detectors.findings import Findings, Halt
 from warpwise.emulator.detectors.wording import VERBS, element_name, extent, full_stop
-from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import Region
 from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.values import Value
 
 # A tracked kernel runs on after a bad access, to find the rest, but not for ever.
@@ -95,7 +95,7 @@ def misaligned(
 
 def _count_bad_access(findings: Findings) -> None:
     findings.bad_accesses += 1
-    if not findings.launch.observer or findings.bad_accesses > _MOST_BAD_ACCESSES:
+    if not findings.launch.is_tracked or findings.bad_accesses > _MOST_BAD_ACCESSES:
         raise Halt
 
 

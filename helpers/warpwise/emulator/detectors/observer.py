@@ -1,18 +1,15 @@
 """Passes what a tracked kernel does to the counter and the log."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from warpwise.emulator.detectors.counters import Counter, warn_of_float64
-from warpwise.emulator.machine.group import Group, Site
+from warpwise.emulator.detectors.findings import Findings
 from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.launch import Launch
 from warpwise.emulator.machine.regions import Region
 from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.machine.threads import Site, Threads
 from warpwise.emulator.report import Access, AccessLog, Counts, Report
-
-if TYPE_CHECKING:
-    from warpwise.emulator.launch import Launch
 
 MOST_LOGGED_ACCESSES = 1 << 22
 _SMALLEST_RECORD = 64  # a record of few threads still takes room
@@ -21,8 +18,8 @@ _SMALLEST_RECORD = 64  # a record of few threads still takes room
 class Observer:
     """Watches a whole launch."""
 
-    def __init__(self, launch: "Launch", record: bool) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, findings: Findings, record: bool) -> None:
+        self.launch, self.findings = launch, findings
         self.counter = Counter()
         self.is_counting = not launch.program.module.is_debug  # what a -G build costs means nothing
         self.log = AccessLog(grid=launch.grid, block=launch.block)
@@ -46,7 +43,7 @@ class Observer:
         split_warps = np.logical_and(one_way.warp_bits, other_way.warp_bits)
         self.counter.sites[site].divergent_branches += int(np.count_nonzero(split_warps))
 
-    def retire(self, group: Group) -> None:
+    def retire(self, group: Threads) -> None:
         lag = group.lanes.pick(group.lag).max() if group.lag.ndim else group.lag
         self.counter.steps_per_thread = max(self.counter.steps_per_thread, group.steps + int(lag))
 
@@ -83,4 +80,4 @@ class Observer:
         report.counts += sum(report.line_counts.values(), Counts())
         report.counts.steps_per_thread = counter.steps_per_thread
         if counter.float64_sites and not counter.has_float64_arrays:
-            warn_of_float64(launch.findings, counter.float64_sites, report.counts.float64_flops)
+            warn_of_float64(self.findings, counter.float64_sites, report.counts.float64_flops)

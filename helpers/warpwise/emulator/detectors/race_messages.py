@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from warpwise.emulator.detectors.findings import Findings
 from warpwise.emulator.detectors.wording import VERBS, element_name
-from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.regions import Region
 from warpwise.emulator.machine.request import Operation
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.report import Participant
 from warpwise.emulator.traffic import WARP
 

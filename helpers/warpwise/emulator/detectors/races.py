@@ -4,42 +4,20 @@ A race is two accesses to one place, one of them a write and not both atomic, th
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpwise.emulator.detectors.conflicts import Check
-from warpwise.emulator.detectors.ordering import IN_FLIGHT, Order, Timeline
+from warpwise.emulator.detectors.findings import Findings
+from warpwise.emulator.detectors.history import History
+from warpwise.emulator.detectors.ordering import IN_FLIGHT, Order
 from warpwise.emulator.detectors.race_messages import Event
 from warpwise.emulator.detectors.shadow import Shadow, blocks_of
-from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.lanes import Lanes
 from warpwise.emulator.machine.regions import WIDEST, Region
 from warpwise.emulator.machine.request import Operation, Request, Strength
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.values import Value
-
-if TYPE_CHECKING:
-    from warpwise.emulator.machine.batch import Batch
-
-
-class History(Timeline):
-    """What a launch remembers from one batch to the next."""
-
-    def __init__(self, arguments: list[Region]) -> None:
-        super().__init__()
-        self.events: dict[int, Event] = {}
-        self.shadows: dict[Region, Shadow] = {}
-        # For a store whose threads wrote equal values to one place: who wrote where.
-        self.agreeing_writers: dict[int, np.ndarray] = {}
-        # Arguments that overlap in the caller's memory share a shadow.
-        shadow, origin = Shadow(0), 0
-        for region in sorted(arguments, key=lambda each: each.data.ctypes.data):
-            address = region.data.ctypes.data
-            if address >= origin + shadow.size - 2 * WIDEST:
-                shadow, origin = Shadow(0), address - address % WIDEST
-            shadow.size = max(shadow.size, address - origin + region.size + 2 * WIDEST)
-            shadow.origins[region] = address - origin
-            self.shadows[region] = shadow
 
 
 @dataclass
@@ -53,13 +31,15 @@ class _Copy:
 
 
 class RaceDetector:
-    def __init__(self, batch: "Batch", history: History, order: Order) -> None:
-        self.findings = batch.launch.findings
+    def __init__(
+        self, findings: Findings, history: History, order: Order, shared: list[Region], blocks: int
+    ) -> None:
+        self.findings = findings
         self.history = history
         self.order = order
         self._shared: list[Shadow] = []
-        for region in batch.launch.space.shared:
-            shadow = history.shadows[region] = Shadow(region.pitch * batch.table.shape[0])
+        for region in shared:
+            shadow = history.shadows[region] = Shadow(region.pitch * blocks)
             shadow.origins[region] = region.start % WIDEST
             self._shared.append(shadow)
         self._copies: list[_Copy] = []
@@ -160,7 +140,7 @@ class RaceDetector:
             shadow.origins[request.region] = 0
         if request.width < shadow.cell_bytes:
             shadow.refine(request.width)
-        return Check(self, event, request, shadow)
+        return Check(self.findings, history, self.order, event, request, shadow)
 
 
 def _mark_initialized(check: Check) -> None:

@@ -9,11 +9,10 @@ use only raises a doubt, which an unoptimised run can settle (see unset.py).
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warpwise.emulator.detectors.findings import Halt
+from warpwise.emulator.detectors.findings import Findings, Halt
 from warpwise.emulator.detectors.marks import (
     UNSET,
     largest,
@@ -30,14 +29,12 @@ from warpwise.emulator.detectors.undefined_messages import Origin, report_use
 from warpwise.emulator.detectors.wording import element_name
 from warpwise.emulator.instructions.decoder import INTEGERS, Step
 from warpwise.emulator.instructions.warp import Collective, permute, shuffle_sources
-from warpwise.emulator.machine.group import Group, Site
 from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.launch import Launch
+from warpwise.emulator.machine.threads import Site, Threads
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.ptx.syntax import CARRY, Address, Instruction
 from warpwise.emulator.values import DEFINED, Value, select
-
-if TYPE_CHECKING:
-    from warpwise.emulator.launch import Launch
 
 # Shuffles and threads are numbered downwards, so that the mark of the first one is kept.
 _FIRST_SHUFFLE, _FIRST_THREAD = 1 << 30, 1023
@@ -46,11 +43,11 @@ _LOCAL = ".local"  # stands for a parameter's name, in the keys of local memory
 
 
 class UndefinedValues:
-    def __init__(self, launch: "Launch") -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, findings: Findings) -> None:
+        self.launch, self.findings = launch, findings
         self._shuffles: list[Site] = []
 
-    def run(self, group: Group, block: Block) -> None:
+    def run(self, group: Threads, block: Block) -> None:
         """Runs the steps of a block, and keeps the marks up with them."""
         frame = group.frames[-1]
         marks, marked, registers = frame.marks, frame.marks.keys(), frame.registers
@@ -88,7 +85,7 @@ class UndefinedValues:
             return largest([shared_in_warps(lanes, members, largest(sources[:2])), sources[2]])
         return shared_in_warps(lanes, members, largest(sources))
 
-    def _follow(self, group: Group, instruction: Instruction, step: Step) -> Value | list[Value]:
+    def _follow(self, group: Threads, instruction: Instruction, step: Step) -> Value | list[Value]:
         """Checks an instruction that is about to run, and returns the mark of its results."""
         frame, opcode = group.frames[-1], instruction.opcode
         if opcode in _ACCESSES:
@@ -133,7 +130,7 @@ class UndefinedValues:
         column = _FIRST_THREAD - ((mark & 0xFFFFFFFF) >> 6)
         return Origin(site, column, mark >> 1 & 31, bool(mark & 1))
 
-    def _access(self, group: Group, instruction: Instruction) -> Value | list[Value]:
+    def _access(self, group: Threads, instruction: Instruction) -> Value | list[Value]:
         frame, opcode = group.frames[-1], instruction.opcode
         marks, stack = frame.marks, group.frames[0].marks
         places = [each for each in instruction.operands if isinstance(each, Address)]
@@ -163,7 +160,7 @@ class UndefinedValues:
 
     def _use(
         self,
-        group: Group,
+        group: Threads,
         instruction: Instruction,
         mark: Value,
         use: str,
@@ -172,17 +169,16 @@ class UndefinedValues:
         """The value matters here. Returns whether that is a fault."""
         if mark is DEFINED:
             return False
-        findings = self.launch.findings
-        findings.may_use_unset |= group.lanes.where(mark == UNSET).count > 0
+        self.findings.may_use_unset |= group.lanes.where(mark == UNSET).count > 0
         lanes = group.lanes.where(mark > UNSET)
         if lanes.count:
             if target:
                 base = lanes.first_of(group.frames[-1].registers.get(target.base, DEFINED))
                 use += self._name_at(int(base) + target.offset)
             origin = self._origin(int(lanes.first_of(mark)))
-            report_use(findings, origin, group.site(instruction), lanes, use)
+            report_use(self.findings, origin, group.site(instruction), lanes, use)
         return lanes.count > 0
 
     def _name_at(self, address: int) -> str:
         region = self.launch.space.find(address)
-        return element_name(*self.launch.findings.element(region, address)) if region else "memory"
+        return element_name(*self.findings.element(region, address)) if region else "memory"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from warpwise.emulator.detectors.findings import Findings
 from warpwise.emulator.detectors.wording import full_stop
-from warpwise.emulator.machine.group import Site
 from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.traffic import WARP
 
 KIND = "undefined-shuffle"

@@ -33,11 +33,13 @@ class Barrier:
         return not self.reduction and (self.read_count is not None or name.ndim > 0 or name != 0)
 
     def ready(self, group: Group) -> Lanes:
-        registers, barriers = group.frames[-1].registers, group.batch.barriers
+        registers, batch = group.frames[-1].registers, group.batch
         if not self.is_named(registers):
-            return barriers.complete_blocks(group.lanes)
+            return batch.barriers.complete_blocks(group.lanes, batch.live)
         count = self.read_count(registers) if self.read_count else None
-        return barriers.arrive(group.lanes, self.read_name(registers), count, self.waits)
+        return batch.barriers.arrive(
+            group.lanes, batch.live, self.read_name(registers), count, self.waits
+        )
 
     def __call__(self, registers: Registers, group: Group) -> None:
         is_named = self.is_named(registers)

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Collection
 from operator import itemgetter
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from warpwise.emulator.errors import PtxError
+from warpwise.emulator.machine.group import Group
 from warpwise.emulator.ptx.program import Routine
 from warpwise.emulator.ptx.syntax import Address, Instruction, Operand, is_literal, literal
 from warpwise.emulator.values import DTYPES, Registers, Value
 
-if TYPE_CHECKING:
-    from warpwise.emulator.machine.group import Group
-
-Step = Callable[[Registers, "Group"], None]
+Step = Callable[[Registers, Group], None]
 Reader = Callable[[Registers], Value]
 Writer = Callable[[Registers, Value], None]
 Family = Callable[["Decoder"], Step]
@@ -40,7 +38,7 @@ def decodes(*opcodes: str, types: Collection[str] | None = None) -> Callable[[Fa
     return register
 
 
-def do_nothing(registers: Registers, group: "Group") -> None:
+def do_nothing(registers: Registers, group: Group) -> None:
     pass
 
 

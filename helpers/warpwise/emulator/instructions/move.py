@@ -4,11 +4,10 @@ import numpy as np
 
 from warpwise.emulator.instructions.decoder import Decoder, Step, decodes
 from warpwise.emulator.machine.group import Group
-from warpwise.emulator.ptx.syntax import Address
+from warpwise.emulator.ptx.syntax import CLOCKS, Address
 from warpwise.emulator.values import DTYPES, Registers, Value, expand, join_bits, split_bits
 
 SPACES = ("global", "shared", "shared::cta", "local", "const", "param")
-CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
 
 
 @decodes("mov", types=DTYPES)

@@ -1,37 +1,33 @@
 """Decides which threads may pass a barrier. A thread that has exited counts as arrived."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from warpwise.emulator.detectors import control_faults
-from warpwise.emulator.machine.group import Group, Site
-from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.detectors.findings import Findings
+from warpwise.emulator.detectors.ordering import Order
+from warpwise.emulator.machine.lanes import Lanes, Table
+from warpwise.emulator.machine.threads import Site, Threads
 from warpwise.emulator.ptx.syntax import Instruction
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import Value, expand
 
-if TYPE_CHECKING:
-    from warpwise.emulator.machine.batch import Batch
-
 
 class Barriers:
-    def __init__(self, batch: "Batch") -> None:
-        self.batch = batch
+    def __init__(self, table: Table, findings: Findings, order: Order) -> None:
+        self.findings, self.order = findings, order
         # Threads that went round a barrier: the barrier, who waits there, and who went round.
         self._skips: list[tuple[Site, Lanes, Lanes]] = []
-        self._arrived = np.zeros(batch.table.shape, bool)  # at a named barrier
-        self._released = np.zeros(batch.table.shape, bool)
+        self._arrived = np.zeros(table.shape, bool)  # at a named barrier
+        self._released = np.zeros(table.shape, bool)
         self._queues: dict[tuple[int, int], list[tuple[int, bool]]] = {}  # warps, and if they wait
 
-    def complete_blocks(self, lanes: Lanes) -> Lanes:
+    def complete_blocks(self, lanes: Lanes, live: Lanes) -> Lanes:
         """The lanes of the blocks whose live threads are all among `lanes`."""
-        live = self.batch.live
         if lanes.count == live.count:
             return lanes
         return lanes.where((lanes.per_block == live.per_block)[:, None])
 
-    def note_skipping(self, waiting: Group, site: Site, others: list[Group]) -> None:
+    def note_skipping(self, waiting: Threads, site: Site, others: list[Threads]) -> None:
         """Marks the threads that are already past a barrier at which their block waits.
 
         They may only exit, which is the same as having returned early.
@@ -50,19 +46,20 @@ class Barriers:
     def forget_skipping(self) -> None:
         self._skips.clear()
 
-    def check_not_skipped(self, group: Group, store: Instruction) -> None:
+    def check_not_skipped(self, group: Threads, store: Instruction) -> None:
         # A store without a line may be an early return's, merged by the compiler with the last.
         if self._skips and store.has_own_line:
             for site, waiting, skipping in self._skips:
                 if (lanes := group.lanes.where(skipping.mask)).count:
-                    findings = self.batch.findings
                     control_faults.skipped_barrier(
-                        findings, site, waiting, group.site(store), lanes
+                        self.findings, site, waiting, group.site(store), lanes
                     )
 
-    def arrive(self, lanes: Lanes, name: Value, count: Value | None, waits: bool) -> Lanes:
+    def arrive(
+        self, lanes: Lanes, live: Lanes, name: Value, count: Value | None, waits: bool
+    ) -> Lanes:
         """Brings warps to a named barrier, and returns those of the lanes that may go on."""
-        live, shape = self.batch.live, lanes.table.shape
+        shape = lanes.table.shape
         is_whole = (lanes.warp_bits == live.warp_bits).reshape(-1)
         arrived = self._arrived.reshape(-1, WARP)
         names, counts = expand(name, shape), None if count is None else expand(count, shape)
@@ -74,7 +71,7 @@ class Barriers:
                 self._released.reshape(-1, WARP)[warp] = True
             queue = self._queues.setdefault((row, int(names.flat[thread])), [])
             queue.append((warp, waits))
-            self.batch.order.arrive((row, int(names.flat[thread])), warp)
+            self.order.arrive((row, int(names.flat[thread])), warp)
             needed = (
                 np.count_nonzero(live.warp_bits[row]) * WARP
                 if counts is None
@@ -83,7 +80,7 @@ class Barriers:
             if len(queue) * WARP >= needed:
                 waiters = [each for each, is_waiting in queue if is_waiting]
                 self._released.reshape(-1, WARP)[waiters] = True
-                self.batch.order.depart((row, int(names.flat[thread])), waiters)
+                self.order.depart((row, int(names.flat[thread])), waiters)
                 queue.clear()
         return lanes.where(self._released.copy())
 

@@ -1,29 +1,26 @@
 """Blocks that run together. A launch is one batch after another."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpwise.emulator.detectors import control_faults
+from warpwise.emulator.detectors.findings import Findings
+from warpwise.emulator.detectors.history import History
+from warpwise.emulator.detectors.observer import Observer
 from warpwise.emulator.detectors.ordering import Order
-from warpwise.emulator.detectors.races import History, RaceDetector
-from warpwise.emulator.detectors.undefined import UndefinedValues
+from warpwise.emulator.detectors.races import RaceDetector
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
-from warpwise.emulator.instructions.move import CLOCKS
-from warpwise.emulator.machine import calls
 from warpwise.emulator.machine.barriers import Barriers
-from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.lanes import Table, coordinates
+from warpwise.emulator.machine.launch import Launch
 from warpwise.emulator.machine.memory import Memory
-from warpwise.emulator.machine.scheduler import Scheduler
+from warpwise.emulator.machine.threads import Threads
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.ptx.program import Routine
+from warpwise.emulator.ptx.syntax import CLOCKS
 from warpwise.emulator.traffic import WARP
 from warpwise.emulator.values import POISON, Registers, Value, compact
-
-if TYPE_CHECKING:
-    from warpwise.emulator.launch import Launch
 
 # Work is counted in steps, weighted by what they cost and by how wide the batch is. One unit takes
 # about a microsecond. A loop that has gone round very many times is given up on sooner.
@@ -34,17 +31,22 @@ _THREADS_PER_UNIT = 4096
 
 
 class Batch:
-    def __init__(self, launch: "Launch", history: History, first_block: int, blocks: int) -> None:
-        self.launch = launch
-        self.findings = launch.findings
-        self.table = Table(first_block, blocks, launch.columns)
-        self.live = self.table.lanes(self.table.column < math.prod(launch.block))
-        self.observer = launch.observer
-        self.order = Order(history, self.table)
-        self.races = RaceDetector(self, history, self.order)
-        self.undefined = UndefinedValues(launch) if launch.is_optimised else None
-        self.memory = Memory(self)
-        self.barriers = Barriers(self)
+    def __init__(
+        self,
+        launch: Launch,
+        table: Table,
+        findings: Findings,
+        history: History,
+        observer: Observer | None,
+    ) -> None:
+        self.launch, self.table = launch, table
+        self.findings, self.observer = findings, observer
+        self.live = table.lanes(table.column < math.prod(launch.block))
+        blocks = table.shape[0]
+        self.order = Order(history, table)
+        self.races = RaceDetector(findings, history, self.order, launch.space.shared, blocks)
+        self.barriers = Barriers(table, findings, self.order)
+        self.memory = Memory(launch, table, self.barriers, self.races, observer)
         self.fragments: dict[tuple, tuple[np.ndarray, object]] = {}  # decoded operands of mma
         self.work = 0
         self._width = 1 + self.table.size / _THREADS_PER_UNIT
@@ -52,21 +54,12 @@ class Batch:
         for region in launch.space.shared:
             region.give_to(blocks)
 
-    def run(self) -> None:
-        group = Group(self, self.live, [])
-        parameters = {name: pieces.copy() for name, pieces in self.launch.parameters.items()}
-        group.frames.append(calls.new_frame(group, self.launch.context, parameters))
-        Scheduler(self).run(group)
-        # Its parts refer back to it, so they would otherwise wait for the garbage collector.
-        del self.memory, self.barriers, self.races
-        self.table.forget_sets()
-
-    def retire(self, group: Group) -> None:
+    def retire(self, group: Threads) -> None:
         self.live -= group.lanes
         if self.observer:
             self.observer.retire(group)
 
-    def check_progress(self, group: Group, latch: Block, trips: int) -> None:
+    def check_progress(self, group: Threads, latch: Block, trips: int) -> None:
         if self.launch.max_steps is not None:
             is_over = group.steps > self.launch.max_steps
         else:

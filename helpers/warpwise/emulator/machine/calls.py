@@ -5,9 +5,10 @@ import numpy as np
 from warpwise.emulator.detectors import control_faults, marks
 from warpwise.emulator.errors import PtxError, UnsupportedInstruction
 from warpwise.emulator.machine import private
-from warpwise.emulator.machine.group import Context, Frame, Group
+from warpwise.emulator.machine.group import Group
 from warpwise.emulator.machine.printf import ThreadMemory, format_message
 from warpwise.emulator.machine.private import Pieces
+from warpwise.emulator.machine.threads import Context, Frame
 from warpwise.emulator.ptx.names import demangle
 from warpwise.emulator.ptx.syntax import Instruction
 from warpwise.emulator.values import DTYPES, expand
@@ -20,7 +21,7 @@ def new_frame(group: Group, context: Context, parameters: dict[str, Pieces]) -> 
     routine = context.routine
     registers, addressed = group.batch.initial_registers(routine, len(group.frames))
     frame = Frame(context, routine.blocks[0], registers.copy(), parameters, {})
-    if group.batch.undefined:
+    if group.batch.launch.is_optimised:
         frame.marks = marks.unset_registers(frame)
     for name, start in addressed:  # a parameter whose address is taken lives in local memory
         frame.local.update({start + offset: value for offset, value in parameters[name].items()})
@@ -47,7 +48,7 @@ def call(group: Group, instruction: Instruction) -> list[Group]:
         frame.block = frame.block.successors[0]
         return others
     if len(group.frames) >= _DEEPEST_STACK:
-        control_faults.endless_recursion(launch.findings, group.site(instruction), group.lanes)
+        control_faults.endless_recursion(group.batch.findings, group.site(instruction), group.lanes)
     caller = frame.context
     if (frame.block, name) not in caller.callees:
         path = (*caller.path, frame.block.rank, len(caller.callees))
@@ -101,7 +102,7 @@ def _call_runtime(group: Group, instruction: Instruction, name: str, values: lis
     if name == "__assertfail":
         thread = group.lanes.first
         condition = ThreadMemory(group, thread).string(int(first.flat[thread]))
-        control_faults.failed_assert(launch.findings, site, group.lanes, condition)
+        control_faults.failed_assert(batch.findings, site, group.lanes, condition)
     for thread in group.lanes.threads.tolist():
         if launch.output.tell() > _LONGEST_OUTPUT:
             break

@@ -1,22 +1,22 @@
 """Loads and stores: finds the array behind each address, checks it, and moves the bytes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpwise.emulator.detectors import memory_faults
+from warpwise.emulator.detectors.observer import Observer
+from warpwise.emulator.detectors.races import RaceDetector
 from warpwise.emulator.machine import private
-from warpwise.emulator.machine.group import Group, Site
-from warpwise.emulator.machine.lanes import Lanes
+from warpwise.emulator.machine.barriers import Barriers
+from warpwise.emulator.machine.lanes import Lanes, Table
+from warpwise.emulator.machine.launch import Launch
 from warpwise.emulator.machine.regions import CARRIERS, Region
 from warpwise.emulator.machine.request import Operation, Request
+from warpwise.emulator.machine.threads import Site, Threads
 from warpwise.emulator.ptx.program import WINDOW_BITS
 from warpwise.emulator.report import Space
 from warpwise.emulator.values import POISON, Value, select
-
-if TYPE_CHECKING:
-    from warpwise.emulator.machine.batch import Batch
 
 # Gets the array's space and items, each lane's index and its operands; returns the old values.
 Update = Callable[[Space, np.ndarray, np.ndarray, list[np.ndarray]], np.ndarray]
@@ -25,14 +25,22 @@ _REMEMBERED_ENTRIES = 1 << 24
 
 
 class Memory:
-    def __init__(self, batch: "Batch") -> None:
-        self.batch = batch
-        self.space = batch.launch.space
+    def __init__(
+        self,
+        launch: Launch,
+        table: Table,
+        barriers: Barriers,
+        races: RaceDetector,
+        observer: Observer | None,
+    ) -> None:
+        self.space, self.patterns = launch.space, launch.patterns
+        self.barriers, self.races, self.observer = barriers, races, observer
+        self.findings = races.findings
         # Loops return to the same shared addresses, and a request keeps what was learnt about it.
         self._requests: dict[tuple, list[Request]] = {}
-        self._capacity = _REMEMBERED_ENTRIES // max(batch.table.size, 2048)
+        self._capacity = _REMEMBERED_ENTRIES // max(table.size, 2048)
 
-    def load(self, group: Group, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
+    def load(self, group: Threads, operation: Operation, base: Value, lanes: Lanes) -> list[Value]:
         if base.ndim == 0 and (place := self._local_place(group, operation, base)):
             self._count_local(group, operation, lanes)
             return _load_private(*place, operation)
@@ -49,17 +57,17 @@ class Memory:
                 if request.region.space != "const":
                     site = self._observe(group, operation, request)
                     if not operation.is_speculative:
-                        self.batch.races.load(site, operation, request)
+                        self.races.load(site, operation, request)
                 elif request.region.is_unfilled:
                     site = group.site(operation.instruction)
-                    memory_faults.unfilled_constant(self.batch.findings, site, request)
+                    memory_faults.unfilled_constant(self.findings, site, request)
             if values is None:
                 return loaded
             values = _blend(request.lanes, loaded, values)
         assert values is not None
         return values
 
-    def store(self, group: Group, operation: Operation, base: Value, values: list[Value]) -> None:
+    def store(self, group: Threads, operation: Operation, base: Value, values: list[Value]) -> None:
         if base.ndim == 0 and (place := self._local_place(group, operation, base)):
             self._count_local(group, operation, group.lanes)
             _store_private(*place, values)
@@ -70,20 +78,25 @@ class Memory:
                 self._scatter_local(group, operation, request, values)
                 continue
             entries = _pack(request.lanes, values, operation)
-            self.batch.barriers.check_not_skipped(group, operation.instruction)
+            self.barriers.check_not_skipped(group, operation.instruction)
             site = self._observe(group, operation, request)
-            self.batch.races.store(site, operation, request, entries)
+            self.races.store(site, operation, request, entries)
             request.write(entries)
 
     def update(
-        self, group: Group, operation: Operation, base: Value, operands: list[Value], apply: Update
+        self,
+        group: Threads,
+        operation: Operation,
+        base: Value,
+        operands: list[Value],
+        apply: Update,
     ) -> Value:
         """An atomic read-modify-write, in the order of the threads. Returns the old values."""
         result = POISON[operation.dtype]
         for request in self.resolve(group, operation, base, group.lanes):
             lanes = request.lanes
-            self.batch.barriers.check_not_skipped(group, operation.instruction)
-            self.batch.races.update(self._observe(group, operation, request), operation, request)
+            self.barriers.check_not_skipped(group, operation.instruction)
+            self.races.update(self._observe(group, operation, request), operation, request)
             items = request.region.view(operation.width).view(operation.dtype)
             own = [*map(lanes.pick, operands)]
             old = lanes.place(apply(request.region.space, items, request.flat_items, own))
@@ -91,7 +104,7 @@ class Memory:
         return result
 
     def resolve(
-        self, group: Group, operation: Operation, base: Value, lanes: Lanes
+        self, group: Threads, operation: Operation, base: Value, lanes: Lanes
     ) -> list[Request]:
         """One request for each array that the lanes reach. Lanes that reach none are reported."""
         key = None
@@ -113,7 +126,7 @@ class Memory:
             self._requests[key] = [request]
         return [request]
 
-    def _region(self, group: Group, operation: Operation, address: int) -> Region | None:
+    def _region(self, group: Threads, operation: Operation, address: int) -> Region | None:
         """The array in whose window the address lies, if this instruction may use it."""
         region = self.space.find(address)
         if region is None or operation.space not in (None, region.space):
@@ -128,14 +141,14 @@ class Memory:
         return region
 
     def _whole_request(
-        self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
+        self, group: Threads, operation: Operation, addresses: Value, lanes: Lanes
     ) -> Request | None:
         """The usual case: every lane makes a good access to the same array."""
         first = lanes.first_of(addresses)
         region = self._region(group, operation, int(first))
         if region is None:
             return None
-        pattern = self.batch.launch.patterns.of(lanes, addresses - first)
+        pattern = self.patterns.of(lanes, addresses - first)
         offset, width = int(first) - region.start, operation.width
         is_inside = offset + pattern.low >= 0 and offset + pattern.high + width <= region.size
         if not is_inside or (int(first) | pattern.bits) % width:
@@ -143,9 +156,9 @@ class Memory:
         return Request(region, lanes, width, offset, pattern)
 
     def _split_requests(
-        self, group: Group, operation: Operation, addresses: Value, lanes: Lanes
+        self, group: Threads, operation: Operation, addresses: Value, lanes: Lanes
     ) -> Iterator[Request]:
-        findings, site = self.batch.findings, group.site(operation.instruction)
+        findings, site = self.findings, group.site(operation.instruction)
         while lanes.count:
             address = int(lanes.first_of(addresses))
             region = self._region(group, operation, address)
@@ -170,19 +183,19 @@ class Memory:
             if good.count and (request := self._whole_request(group, operation, addresses, good)):
                 yield request
 
-    def _observe(self, group: Group, operation: Operation, request: Request) -> Site:
+    def _observe(self, group: Threads, operation: Operation, request: Request) -> Site:
         site = group.site(operation.instruction)
-        if self.batch.observer:
-            self.batch.observer.access(site, operation, request)
+        if self.observer:
+            self.observer.access(site, operation, request)
         return site
 
-    def _count_local(self, group: Group, operation: Operation, lanes: Lanes) -> None:
-        observer = self.batch.observer
+    def _count_local(self, group: Threads, operation: Operation, lanes: Lanes) -> None:
+        observer = self.observer
         if observer and observer.is_counting:
             observer.local_access(group.site(operation.instruction), lanes)
 
     def _local_place(
-        self, group: Group, operation: Operation, base: Value
+        self, group: Threads, operation: Operation, base: Value
     ) -> tuple[private.Pieces, int] | None:
         """The short way to a local variable that all threads address alike."""
         address = int(base) + operation.offset
@@ -194,7 +207,7 @@ class Memory:
             return None
         return group.frames[region.depth].local, region.frame_offset + offset
 
-    def _gather_local(self, group: Group, operation: Operation, request: Request) -> list[Value]:
+    def _gather_local(self, group: Threads, operation: Operation, request: Request) -> list[Value]:
         pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
         values: list[Value] = []
         offsets = request.offsets
@@ -205,7 +218,7 @@ class Memory:
         return values
 
     def _scatter_local(
-        self, group: Group, operation: Operation, request: Request, values: list[Value]
+        self, group: Threads, operation: Operation, request: Request, values: list[Value]
     ) -> None:
         pieces, start = group.frames[request.region.depth].local, request.region.frame_offset
         offsets = request.offsets

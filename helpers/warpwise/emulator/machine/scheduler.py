@@ -5,19 +5,18 @@ only when it has to wait for others, or when it spins on a value that others mus
 """
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from warpwise.emulator.detectors import control_faults, marks
+from warpwise.emulator.detectors.undefined import UndefinedValues
 from warpwise.emulator.instructions.barrier import Barrier
 from warpwise.emulator.instructions.warp import Collective, ready_lanes
 from warpwise.emulator.machine import calls
+from warpwise.emulator.machine.batch import Batch
 from warpwise.emulator.machine.code import Code, decode_block
-from warpwise.emulator.machine.group import Group, Site
+from warpwise.emulator.machine.group import Group
+from warpwise.emulator.machine.threads import Site
 from warpwise.emulator.ptx.flow import Block
 from warpwise.emulator.values import Value, select
-
-if TYPE_CHECKING:
-    from warpwise.emulator.machine.batch import Batch
 
 Key = tuple[int, ...]
 
@@ -25,15 +24,22 @@ _POLLS_BEFORE_YIELDING = 3
 
 
 class Scheduler:
-    def __init__(self, batch: "Batch") -> None:
+    def __init__(self, batch: Batch) -> None:
         self.batch = batch
+        is_optimised = batch.launch.is_optimised
+        self.undefined = UndefinedValues(batch.launch, batch.findings) if is_optimised else None
         self.runnable: dict[Key, Group] = {}
         self.waiting: dict[Key, Group] = {}  # at a barrier or a warp's collective
         self.spinning: list[Group] = []
         self.trips: defaultdict[Block, int] = defaultdict(int)  # round each loop, by its latch
         self.is_in_order = True  # no group has yet been overtaken while it spun or shuffled
 
-    def run(self, first: Group) -> None:
+    def run(self) -> None:
+        """Runs the batch from the kernel's first instruction until every thread has exited."""
+        launch = self.batch.launch
+        first = Group(self.batch.live, [], batch=self.batch)
+        parameters = {name: pieces.copy() for name, pieces in launch.parameters.items()}
+        first.frames.append(calls.new_frame(first, launch.context, parameters))
         self._enqueue(first)
         while self.runnable or self._release() or self._wake() or self._meet_across_branches():
             if self.runnable:
@@ -45,6 +51,7 @@ class Scheduler:
             )
             stuck = [(each.site(_meeting(each).instruction), each.lanes) for each in groups]
             control_faults.deadlock(self.batch.findings, stuck, _is_at_barrier(groups[0]))
+        self.batch.table.forget_sets()
 
     def _enqueue(self, group: Group) -> None:
         if len(group.frames) == 1 and group.frames[0].block.only_returns:
@@ -75,8 +82,8 @@ class Scheduler:
         frame = group.frames[-1]
         block, registers = frame.block, frame.registers
         code: Code = block.code
-        if self.batch.undefined and (code.undefining or frame.marks or group.frames[0].marks):
-            self.batch.undefined.run(group, block)
+        if self.undefined and (code.undefining or frame.marks or group.frames[0].marks):
+            self.undefined.run(group, block)
         else:
             for step, dead in code.steps:
                 step(registers, group)
@@ -208,7 +215,7 @@ class Scheduler:
         ready = ready_lanes(present, inputs[0], self.batch.live)
         if not ready.count:
             return False
-        results = parties[0][1].run(Group(self.batch, ready, parties[0][0].frames), inputs)
+        results = parties[0][1].run(Group(ready, parties[0][0].frames, batch=self.batch), inputs)
         for group, meeting in parties:
             lanes = group.lanes.where(ready.mask)
             if lanes.count:
@@ -217,7 +224,7 @@ class Scheduler:
                 )
                 frame = going.frames[-1]
                 meeting.deliver(frame.registers, results)
-                if undefined := self.batch.undefined:
+                if undefined := self.undefined:
                     site = going.site(meeting.instruction)
                     mark = undefined.of_collective(site, ready, inputs, sources)
                     marks.mark_results(frame, meeting.instruction, mark)
