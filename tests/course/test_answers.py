@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 import warpwise as ww
+from warpwise import paths
 from warpwise.course import catalog
 from warpwise.course.answers import attempts
 from warpwise.course.answers.folder import Answers
-from warpwise.course.catalog import Exercise, fingerprint
+from warpwise.course.catalog import fingerprint
 
 RIGHT = "def increment(n):\n    return n + 1\n"
 ALSO_RIGHT = "def increment(n):\n    return 1 + n\n"
@@ -42,10 +43,12 @@ def test_a_starter_checks_the_saved_answer_and_says_so(exercise):
     assert "your saved answer was checked" in verdict.note
 
 
-def test_the_starter_of_an_earlier_release_is_a_starter_too(exercise, tmp_path):
-    released = Exercise(shutil.copytree(exercise.folder, tmp_path / "99_sample" / "increment"))
+def test_the_starter_of_an_earlier_release_is_a_starter_too(tmp_path, monkeypatch, exercise):
+    monkeypatch.setattr(paths, "EXERCISES", shutil.copytree(paths.EXERCISES, tmp_path / "released"))
+    released = catalog.find("increment")
     old_starter = "def increment(n):\n    ...\n"
-    (released.folder / "starters.txt").write_text(fingerprint(old_starter) + "\n")
+    record = paths.EXERCISES / catalog.RELEASED_STARTERS
+    record.write_text(f"increment {fingerprint(old_starter)}\n")
     run(released, WRONG, old_starter)
     assert Answers(released).saved() == WRONG
 

@@ -1,9 +1,5 @@
 """The course's real exercises: starters fail, solutions pass, known mistakes are named."""
 
-import re
-import shutil
-from pathlib import Path
-
 import pytest
 import torch
 
@@ -12,11 +8,12 @@ from warpwise.cli import main
 from warpwise.course import catalog
 from warpwise.course.checker.check import check
 from warpwise.course.checker.verdict import Status
+from warpwise.course.classroom import wrong_answers
 from warpwise.emulator import EMULATED_ARCHS
 from warpwise.files import read_source
 
 EXERCISES = catalog.exercises()
-WRONG_ANSWERS = Path(__file__).parents[1] / "wrong_answers"
+WRONG_ANSWERS = [answer for each in EXERCISES for answer in wrong_answers.load(each).values()]
 SEED = 20
 
 each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda each: each.name)
@@ -35,12 +32,9 @@ def test_names_are_unique():
 
 
 @each_exercise
-def test_it_has_hints_wrong_answers_and_a_recorded_starter(exercise):
+def test_it_has_hints_and_wrong_answers(exercise):
     assert len(exercise.spec.hints) >= 2
-    assert len(list((WRONG_ANSWERS / exercise.name).glob("*.*"))) >= 2
-    starter = catalog.fingerprint(read_source(exercise.starter))
-    advice = f"add the line {starter} to {exercise.folder / 'starters.txt'}, and keep the others"
-    assert starter in exercise.released_starters, advice
+    assert len(wrong_answers.load(exercise)) >= 2
 
 
 @each_exercise
@@ -57,19 +51,14 @@ def test_the_starter_compiles_and_fails(exercise, monkeypatch):
     assert verdict.status not in (Status.PASSED, Status.DOES_NOT_COMPILE), verdict
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(path for path in WRONG_ANSWERS.glob("*/*") if path.is_file()),
-    ids=lambda path: f"{path.parent.name}/{path.name}",
-)
-def test_a_wrong_answer_is_rejected_for_its_stated_reason(path, monkeypatch):
-    exercise, text = catalog.find(path.parent.name), read_source(path)
+@pytest.mark.parametrize("answer", WRONG_ANSWERS, ids=str)
+def test_a_wrong_answer_is_rejected_for_its_stated_reason(answer, monkeypatch):
+    exercise = answer.exercise
     if not emulate_if_possible(exercise, monkeypatch) and not jit.has_gpu_for(exercise.spec.needs):
         pytest.skip(f"only {exercise.spec.needs} can run this exercise")
-    status, words = re.match(rf"(?://|#) Rejected: ({'|'.join(Status)}) ?(.*)", text).groups()
-    verdict = check(exercise, text, SEED)
-    assert verdict.status == status != Status.PASSED, verdict
-    assert words.lower() in str(verdict).lower()
+    verdict = check(exercise, answer.source(), SEED)
+    assert verdict.status == answer.verdict != Status.PASSED, verdict
+    assert answer.says.lower() in str(verdict).lower()
 
 
 @pytest.mark.parametrize("name", ["per_query", "tiles", "skip_tiles", "mma"])
@@ -87,10 +76,11 @@ def test_the_hopper_exercises_are_graded_on_a_hopper_gpu(tmp_path):
         pytest.skip("needs a Hopper GPU")
     names = "wgmma_tile", "tma_tiles", "chained_products"
     for name in names:
-        wrong = min((WRONG_ANSWERS / name).glob("*.cu"))
-        for student, answer in {"right": catalog.find(name).solution, "wrong": wrong}.items():
+        exercise = catalog.find(name)
+        wrong = next(iter(wrong_answers.load(exercise).values()))
+        for student, text in {"right": exercise.solution_text(), "wrong": wrong.source()}.items():
             (tmp_path / "class" / student).mkdir(parents=True, exist_ok=True)
-            shutil.copy(answer, tmp_path / "class" / student / f"{name}.cu")
+            (tmp_path / "class" / student / f"{name}.cu").write_text(text, encoding="utf-8")
     week = tmp_path / "week.toml"
     week.write_text("[exercises]\n" + "".join(f"{name} = 1\n" for name in names))
     options = "--out", tmp_path / "out", "--assignment", week, "--gpu"

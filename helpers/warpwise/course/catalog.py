@@ -14,6 +14,8 @@ from warpwise.files import read_source
 if TYPE_CHECKING:
     from warpwise.course.spec import KernelSpec, PythonSpec
 
+RELEASED_STARTERS = "released_starters.txt"
+
 
 @dataclass(frozen=True)
 class Exercise:
@@ -54,16 +56,20 @@ class Exercise:
     def spec(self) -> "KernelSpec | PythonSpec":
         return runpy.run_path(str(self.folder / "spec.py"))["spec"]
 
-    @property
-    def released_starters(self) -> list[str]:
-        """The fingerprint of every starter that this exercise has had."""
-        record = self.folder / "starters.txt"
-        return read_source(record).split() if record.exists() else []
-
     def is_starter(self, text: str) -> bool:
         """True for today's starter, and for the one in a notebook from an earlier release."""
-        known = [fingerprint(read_source(self.starter)), *self.released_starters]
-        return not text.strip() or fingerprint(text) in known
+        known = {starter_line(self.name, read_source(self.starter)), *released_starters()}
+        return not text.strip() or starter_line(self.name, text) in known
+
+
+def released_starters() -> set[str]:
+    """The lines of the list that `python -m validation.record_starters` writes."""
+    record = paths.EXERCISES / RELEASED_STARTERS
+    return set(read_source(record).splitlines()) if record.exists() else set()
+
+
+def starter_line(name: str, text: str) -> str:
+    return f"{name} {fingerprint(text)}"
 
 
 def fingerprint(text: str) -> str:

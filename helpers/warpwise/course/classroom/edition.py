@@ -70,6 +70,9 @@ def _write(edition: Path) -> None:
             shutil.copytree(paths.COURSE / folder, edition / folder, ignore=_LEFT_OUT)
     for file in _FILES:
         shutil.copy(paths.COURSE / file, edition)
+    (edition / "exercises").mkdir()
+    if (starters := paths.EXERCISES / catalog.RELEASED_STARTERS).exists():
+        shutil.copy(starters, edition / "exercises")
     readme = read_source(paths.COURSE / "README.md")
     (edition / "README.md").write_text(_NOTICE + readme, encoding="utf-8")
     stamp.remove(edition)  # or its notebooks would fetch the course with the solutions
@@ -89,7 +92,7 @@ def _write_exercise(exercise: Exercise, target: Path) -> list[Path]:
         inside = path.relative_to(exercise.folder)
         if not path.is_file() or path == spec or "__pycache__" in inside.parts:
             continue
-        if path not in (exercise.starter, exercise.folder / "starters.txt"):
+        if path != exercise.starter:
             if not named & {path.name, inside.as_posix()}:
                 kept_back.append(path)
                 continue
