@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from warpwise import paths
 from warpwise.cli import main
 from warpwise.course import catalog
+from warpwise.course.classroom import wrong_answers
 
 STUDENTS = 30
 EXERCISES = (
@@ -33,11 +33,11 @@ def hand_in(folder: Path, student: int) -> int:
     folder.mkdir(parents=True)
     score = 0
     for number, exercise in enumerate(map(catalog.find, EXERCISES)):
-        mistakes = sorted((paths.COURSE / "tests/wrong_answers" / exercise.name).glob("*.*"))
+        mistakes = [each.source() for each in wrong_answers.load(exercise).values()]
         right = (student + number) % 3 > 0
-        source = exercise.solution if right else mistakes[student // 3 % len(mistakes)]
-        comment = "#" if source.suffix == ".py" else "//"
-        text = f"{source.read_text(encoding='utf-8')}{comment} student {student}\n"
+        source = exercise.solution_text() if right else mistakes[student // 3 % len(mistakes)]
+        comment = "#" if exercise.language == "python" else "//"
+        text = f"{source}{comment} student {student}\n"
         (folder / exercise.file_name).write_text(text, encoding="utf-8")
         score += right
     return score

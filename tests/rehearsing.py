@@ -3,8 +3,7 @@
 import pytest
 
 from warpwise import jit
-from warpwise.emulator import MODELS
-from warpwise.jit import rehearsal
+from warpwise.jit import MODELS, rehearsal
 
 
 def kernels_taken(arch, call):

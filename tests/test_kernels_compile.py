@@ -6,8 +6,7 @@ import pytest
 
 from warpwise import jit, paths
 from warpwise.course import catalog
-from warpwise.emulator import MODELS
-from warpwise.jit import Source, nvrtc
+from warpwise.jit import MODELS, Source, nvrtc
 
 FILES = sorted(
     path

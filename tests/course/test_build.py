@@ -11,8 +11,7 @@ import torch
 
 import warpwise as ww
 from warpwise.cli import main
-from warpwise.emulator import MODELS
-from warpwise.jit import nvrtc, rehearsal
+from warpwise.jit import MODELS, nvrtc, rehearsal
 
 PROGRAM = """
 import sys

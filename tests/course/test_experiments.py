@@ -9,8 +9,7 @@ import warpwise as ww
 from warpwise import jit, paths
 from warpwise.course.catalog import fingerprint
 from warpwise.course.notebook import experiments
-from warpwise.emulator import MODELS
-from warpwise.jit import target
+from warpwise.jit import MODELS, target
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from warpwise import emulator
+from warpwise import emulator, jit
 from warpwise.emulator.values import DTYPES
 
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -28,7 +28,7 @@ def module_text(body, arrays):
 def launch_ptx(body, *arrays, grid=1, block=1, **options):
     program = emulator.parse(module_text(body, len(arrays)))
     pointers = [pointer(f"array{i}", array) for i, array in enumerate(arrays)]
-    gpu = emulator.MODELS["sm_80"]
+    gpu = jit.MODELS["sm_80"]
     return emulator.run(program, "k", (grid, 1, 1), (block, 1, 1), pointers, gpu=gpu, **options)
 
 

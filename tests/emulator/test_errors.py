@@ -8,11 +8,11 @@ import pytest
 import torch
 
 import warpwise as ww
-from warpwise import emulator
+from warpwise import emulator, jit
 from warpwise.emulator import EmulatorError, LaunchTooLarge, PtxError, UnsupportedInstruction
 from warpwise.emulator.machine.memory import Memory
 
-T4 = emulator.MODELS["sm_75"]
+T4 = jit.MODELS["sm_75"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from warpwise import emulator
+from warpwise import emulator, jit
 from warpwise.jit import Source, nvrtc
 
 
@@ -23,7 +23,7 @@ def launch(program, *arguments, grid=1, block=64):
             return each
         return emulator.Pointer("x", each.view(np.uint8), each.itemsize, each.shape, (1,))
 
-    arguments, gpu = list(map(convert, arguments)), emulator.MODELS["sm_80"]
+    arguments, gpu = list(map(convert, arguments)), jit.MODELS["sm_80"]
     report = emulator.run(program, "k", (grid, 1, 1), (block, 1, 1), arguments, gpu=gpu, track=True)
     assert not report.faults, report.faults[0]
     return report

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from warpwise import jit
-from warpwise.emulator.gpu import MODELS
+from warpwise.jit import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops.conv import conv_batch_norm, conv_instance_norm, operators, plan, tiling
 from warpwise.ops.conv.layer import Options, describe

@@ -14,7 +14,8 @@ from validation.operators import workloads
 
 import warpwise as ww
 from warpwise import jit
-from warpwise.emulator import MODELS, UnsupportedInstruction
+from warpwise.emulator import UnsupportedInstruction
+from warpwise.jit import MODELS
 from warpwise.jit.arguments import CPU, TensorMap
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops import hopper, matmul, window_attention

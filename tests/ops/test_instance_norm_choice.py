@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warpwise.emulator.gpu import MODELS
+from warpwise.jit import MODELS
 from warpwise.ops.instance_norm.choice import choose_path
 from warpwise.ops.instance_norm.paths import (
     ByBlock,

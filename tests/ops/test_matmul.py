@@ -7,7 +7,7 @@ import torch
 
 import warpwise as ww
 from warpwise import jit
-from warpwise.emulator import MODELS
+from warpwise.jit import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.ops import matmul
 from warpwise.ops.matmul import plan as matmul_plan

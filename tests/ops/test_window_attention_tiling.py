@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from warpwise import jit
-from warpwise.emulator.gpu import MODELS
+from warpwise.jit import MODELS
 from warpwise.ops.window_attention import kernel_for
 from warpwise.ops.window_attention.tiling import Tiling, choose_tiling
 

@@ -7,7 +7,7 @@ from warpwise.emulator.errors import (
     PtxError,
     UnsupportedInstruction,
 )
-from warpwise.emulator.gpu import EMULATED_ARCHS, MODELS, Gpu
+from warpwise.emulator.gpu import EMULATED_ARCHS
 from warpwise.emulator.launch import run
 from warpwise.emulator.ptx.debug_info import parameter_names
 from warpwise.emulator.ptx.program import Program, parse
@@ -25,7 +25,6 @@ from warpwise.emulator.traffic import bank_wavefronts, warp_sectors
 
 __all__ = [
     "EMULATED_ARCHS",
-    "MODELS",
     "Access",
     "AccessLog",
     "Argument",
@@ -33,7 +32,6 @@ __all__ = [
     "Counts",
     "EmulatorError",
     "Fault",
-    "Gpu",
     "LaunchTooLarge",
     "Participant",
     "Pointer",

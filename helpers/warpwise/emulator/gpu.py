@@ -1,60 +1,23 @@
-"""What a GPU offers a kernel: the limits that launches are checked against and paths chosen by."""
+"""The few limits of a GPU that a launch must be told. `jit.MODELS` describes real ones."""
 
-from dataclasses import dataclass
+from typing import Protocol
 
-KIB = 1024
-MIB = 1024 * KIB
+# The architectures whose PTX the emulator runs.
+EMULATED_ARCHS = ("sm_75", "sm_80")
 
 
-@dataclass(frozen=True)
-class Gpu:
-    """A real GPU, or one that the emulator models."""
-
-    name: str
-    capability: int  # compute capability times ten: 75 for a T4, 90 for an H100
-    multiprocessors: int
-    shared_bytes_per_block: int  # the most that one block can opt in to
-    shared_bytes_per_multiprocessor: int
-    threads_per_multiprocessor: int
-    blocks_per_multiprocessor: int
-    l2_bytes: int
-    registers_per_multiprocessor: int = 65536
+class Gpu(Protocol):
+    @property
+    def name(self) -> str: ...
 
     @property
-    def arch(self) -> str:
-        return f"sm_{self.capability}"
+    def multiprocessors(self) -> int: ...
+
+    @property
+    def threads_per_multiprocessor(self) -> int: ...
+
+    @property
+    def shared_bytes_per_block(self) -> int: ...
 
     def resident_blocks(self, threads: int, registers: int, shared_bytes: int) -> int:
-        """How many blocks fit on one multiprocessor at once; `registers` is per thread."""
-        warps = -(-threads // 32)
-        # Registers go to warps in units of 256, from four equal register files.
-        registers_per_warp = _round_up(max(registers, 1) * 32, 256)
-        warps_by_registers = self.registers_per_multiprocessor // 4 // registers_per_warp * 4
-        # From sm_80 on, the driver keeps 1 KiB of shared memory for each block.
-        reserved, unit = (KIB, 128) if self.capability >= 80 else (0, 256)
-        shared_per_block = _round_up(shared_bytes + reserved, unit)
-        return min(
-            self.blocks_per_multiprocessor,
-            self.threads_per_multiprocessor // 32 // warps,
-            warps_by_registers // warps,
-            self.shared_bytes_per_multiprocessor // max(shared_per_block, 1),
-        )
-
-
-def _round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
-
-
-MODELS = {
-    gpu.arch: gpu
-    for gpu in (
-        Gpu("T4", 75, 40, 64 * KIB, 64 * KIB, 1024, 16, 4 * MIB),
-        Gpu("A100", 80, 108, 163 * KIB, 164 * KIB, 2048, 32, 40 * MIB),
-        Gpu("RTX 4090", 89, 128, 99 * KIB, 100 * KIB, 1536, 24, 72 * MIB),
-        Gpu("H100", 90, 132, 227 * KIB, 228 * KIB, 2048, 32, 50 * MIB),
-        Gpu("RTX 5090", 120, 170, 99 * KIB, 100 * KIB, 1536, 24, 96 * MIB),
-    )
-}
-
-# The architectures whose PTX the emulator runs. The other models serve to test a choice of path.
-EMULATED_ARCHS = ("sm_75", "sm_80")
+        """How many such blocks fit on one multiprocessor at once."""

@@ -18,6 +18,7 @@ from warpwise.fusion.graph import Graph, Number
 from warpwise.fusion.layout import View, choose_layout
 from warpwise.fusion.operations import evaluate
 from warpwise.fusion.passes import group_into_kernels, simplify
+from warpwise.jit.rounding import ceil_div
 
 THREADS = 128
 
@@ -73,7 +74,7 @@ class Step:
             functools.partial(empty, dtype=kernel.node(name).dtype) for name in kernel.outputs
         ]
         count = math.prod(layout.shape)
-        blocks = -(-count // (THREADS * layout.width))
+        blocks = ceil_div(count, THREADS * layout.width)
         self._launch = kernel_for(self.source)[blocks, THREADS] if blocks else None
 
         # On small tensors Python takes longer than the kernel, so order the arguments only once.

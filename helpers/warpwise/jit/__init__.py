@@ -2,6 +2,7 @@
 
 from warpwise.jit.arguments import Strided
 from warpwise.jit.emulation import KernelFault, Trace, trace
+from warpwise.jit.gpus import MODELS, Gpu
 from warpwise.jit.gradients import with_gradients
 from warpwise.jit.kernel import Kernel, Module, compile, course_kernel, load
 from warpwise.jit.launch import Launch
@@ -12,7 +13,9 @@ from warpwise.jit.target import as_gpu, default_device, gpu_of, has_gpu_for
 from warpwise.jit.tensor_maps import tensor_map
 
 __all__ = [
+    "MODELS",
     "CompileError",
+    "Gpu",
     "Kernel",
     "KernelFault",
     "Launch",

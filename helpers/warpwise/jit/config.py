@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import Any, NamedTuple
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit.gpus import Gpu
 from warpwise.jit.ptx import Resources
 
 Dim3 = tuple[int, int, int]

@@ -14,13 +14,15 @@ import torch
 from torch import Tensor
 
 from warpwise import emulator
-from warpwise.emulator import Argument, Counts, Fault, Gpu, Pointer, Report
+from warpwise.emulator import Argument, Counts, Fault, Pointer, Report
 from warpwise.emulator.arguments import Name
 from warpwise.jit import config as configs
 from warpwise.jit.arguments import Strided, tensor_in
 from warpwise.jit.config import Config
+from warpwise.jit.gpus import Gpu
 from warpwise.jit.nvrtc import NotBuilt
 from warpwise.jit.ptx import Resources
+from warpwise.jit.rounding import ceil_div
 
 
 class KernelFault(RuntimeError):
@@ -234,7 +236,7 @@ def _add_launch(total: Trace, call: Call, config: Config, report: Report) -> Non
     if not total.launches:
         total.accesses = report.accesses
     blocks = configs.resident_blocks(config, call.resources, call.gpu)
-    warps = blocks * -(-config.threads // 32)
+    warps = blocks * ceil_div(config.threads, 32)
     total.launches.append(
         TracedLaunch(
             name=call.name,

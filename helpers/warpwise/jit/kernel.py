@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from warpwise import paths
-from warpwise.emulator import MODELS, Argument, Gpu, parameter_names
+from warpwise.emulator import Argument, parameter_names
 from warpwise.jit import config as configs
 from warpwise.jit import emulation, nvrtc, ptx, signature
 from warpwise.jit.arguments import CPU, TensorMap, converter, tensor_in
 from warpwise.jit.config import Config
+from warpwise.jit.gpus import MODELS, Gpu
 from warpwise.jit.launch import Given, Launchable, Launcher
 from warpwise.jit.nvrtc import Build, CompileError
 from warpwise.jit.ptx import Resources

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from warpwise.emulator import Gpu
 from warpwise.jit import config, emulation, rehearsal
 from warpwise.jit.arguments import CPU, Strided, TensorMap, device_of
 from warpwise.jit.config import Config
+from warpwise.jit.gpus import Gpu
 from warpwise.jit.rehearsal import Rehearsal
 from warpwise.jit.target import default_device, device_index, stand_in
 from warpwise.jit.untraced import untraced

@@ -15,6 +15,7 @@ from warpwise.jit.arguments import CPU
 from warpwise.jit.config import Config
 from warpwise.jit.launch import Given, Launchable, Launcher
 from warpwise.jit.rehearsal import Rehearsal
+from warpwise.jit.rounding import ceil_div
 from warpwise.jit.target import gpu_of
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class NumbaKernel(Launchable):
         if ntasks == 0:
             return lambda *arguments: None
         block = tpb or min(_THREADS_PER_BLOCK, _numba().compiling.most_threads(self._kernel))
-        return self[-(-ntasks // block), block, stream, sharedmem]
+        return self[ceil_div(ntasks, block), block, stream, sharedmem]
 
     def __getattr__(self, name: str) -> Any:
         """Numba's own: `inspect_types()`, `signatures`, `get_regs_per_thread()` and so on."""

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit.gpus import Gpu
 from warpwise.jit.source import Source
 
 

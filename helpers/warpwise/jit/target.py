@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 import torch
 
-from warpwise.emulator.gpu import EMULATED_ARCHS, MODELS, Gpu
+from warpwise.emulator import EMULATED_ARCHS
 from warpwise.jit import rehearsal
 from warpwise.jit.arguments import CPU
+from warpwise.jit.gpus import MODELS, Gpu
 
 Device = torch.device | str | int
 

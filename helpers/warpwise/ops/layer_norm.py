@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from warpwise.jit.rounding import ceil_div, next_power_of_two
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_shape
 from warpwise.ops.common.checks import check_eps, check_parameter, check_rows
@@ -26,7 +27,6 @@ from warpwise.ops.instance_norm.paths import (
     PACK_BYTES,
     ByBlock,
     ByLanes,
-    ceil_div,
 )
 
 SECTOR_BYTES = 32
@@ -104,7 +104,7 @@ def choose_team(size: int, width: int, itemsize: int) -> ByLanes | ByBlock:
     if row_packs <= 4 * WARP:
         # Two loads a thread are under way, unless a team's load would then be part of a sector.
         fewest = min(row_packs, SECTOR_BYTES // (width * itemsize))
-        lanes = min(WARP, 1 << (max(ceil_div(row_packs, 2), fewest) - 1).bit_length())
+        lanes = min(WARP, next_power_of_two(max(ceil_div(row_packs, 2), fewest)))
         return ByLanes(lanes, ceil_div(row_packs, lanes))
     packs = min(max_packs, max(4, ceil_div(row_packs, GOOD_THREADS)))
     return ByBlock(min(MAX_THREADS, ceil_div(row_packs, packs * WARP) * WARP), packs)

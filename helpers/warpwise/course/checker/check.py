@@ -87,7 +87,7 @@ class _KernelCheck:
         emulated = needs in emulator.EMULATED_ARCHS
         on_gpu = jit.has_gpu_for(needs)
         archs = needs.removesuffix("a"), jit.gpu_of("cpu").arch
-        arch = max(archs, key=lambda each: emulator.MODELS[each].capability)
+        arch = max(archs, key=lambda each: jit.MODELS[each].capability)
         with jit.as_gpu(arch):
             answer = runner(self.exercise, self.spec, text)
             if emulated:

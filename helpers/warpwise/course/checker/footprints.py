@@ -10,6 +10,7 @@ import numpy as np
 from warpwise.course.checker.mismatch import Mismatch
 from warpwise.emulator.report import Access, AccessLog, SourceLine
 from warpwise.jit import Trace
+from warpwise.jit.rounding import ceil_div
 
 # What beginners write for block * threads + thread, as functions of (block, thread, blocks).
 _WRONG_INDICES = {
@@ -35,7 +36,7 @@ class _Pairing:
     threads: int  # per block
 
     def blocks_for(self, size: int) -> int:
-        return -(-size // self.threads)
+        return ceil_div(size, self.threads)
 
     @property
     def one_to_one(self) -> bool:

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from warpwise import nn
-from warpwise.emulator import MODELS, Gpu
-from warpwise.jit import rehearsal, target
+from warpwise.jit import MODELS, Gpu, rehearsal, target
 
 
 class ScriptFailed(Exception):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 import warpwise.nn
 from warpwise import ops
+from warpwise.jit.rounding import ceil_div
 from warpwise.measure.cases import BOTH, Operator, cases
 from warpwise.measure.problems import OURS, Problem, pytorch_peers, random_input
 from warpwise.measure.tolerance import Tolerance
@@ -40,7 +41,7 @@ def conv(
         Tolerance(terms=weight[0].numel(), through="tf32" if tf32 else dtype),
         {OURS: lambda: ours, **pytorch_peers(block), "cudnn": lambda: convolve},
         parts=("cudnn",),
-        flops=2 * weight.numel() * (-(-side // stride)) ** 2,
+        flops=2 * weight.numel() * ceil_div(side, stride) ** 2,
         tf32=tf32,
     )
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from warpwise import jit
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.common.offsets import check_steps
-from warpwise.ops.instance_norm.paths import ceil_div
 
 Run = Callable[..., None]  # takes what changes from call to call: the tensors, and any eps
 # A model repeats its shapes, and on small ones preparing a launch takes longer than running it.

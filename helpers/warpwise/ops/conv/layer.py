@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import arguments
 
 Pair = tuple[int, int]
@@ -67,7 +68,7 @@ class Layer:
     @property
     def tap_chunks(self) -> int:
         """The 16-byte chunks that hold one group's channels of one pixel."""
-        return -(-self.in_channels // self.chunk_values)
+        return ceil_div(self.in_channels, self.chunk_values)
 
     @property
     def filter_chunks(self) -> int:

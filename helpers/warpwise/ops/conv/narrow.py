@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
@@ -40,7 +41,7 @@ class NarrowTiling:
     def in_plane(self, layer: Layer, step: int) -> int:
         """How many tiles cover a plane, if neighbours start `step` columns apart."""
         height, width = layer.out_size
-        return -(-height // self.rows) * -(-width // step)
+        return ceil_div(height, self.rows) * ceil_div(width, step)
 
 
 def choose(gpu: Gpu) -> NarrowTiling:
@@ -105,7 +106,7 @@ class NarrowInputPlan(Plan):
         self.problem.merged_at = scratch.reserve(planes * problem.STATISTICS_BYTES)
         self.scratch_bytes, self.problem_bytes = scratch.bytes, bytes(self.problem)
 
-        blocks = layer.images * -(-layer.out_channels // DEPTH) * self.tiles_in_plane
+        blocks = layer.images * ceil_div(layer.out_channels, DEPTH) * self.tiles_in_plane
         first = _kernel("narrow_input.cu", "narrow_input", layer, tiles)
         self.first_pass = first[blocks, tiles.threads, tiles.line_bytes(layer.filter_size[0])]
         merge = _kernel("narrow_input.cu", "merge_moments", layer, tiles)

@@ -12,6 +12,7 @@ from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-def
 from warpwise import jit
 from warpwise.jit.emulation import tracing
 from warpwise.jit.launch import Launcher
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
@@ -53,7 +54,7 @@ class Plan:
         if self.packing_warps:
             types = {"ELEMENT": CUDA_TYPES[layer.dtype], "TENSOR_CORES": int(self.tensor_cores)}
             kernel = jit.course_kernel("conv/pack.cu", "pack", **types)
-            self.pack = kernel[-(-self.packing_warps // _HELPER_WARPS), 32 * _HELPER_WARPS]
+            self.pack = kernel[ceil_div(self.packing_warps, _HELPER_WARPS), 32 * _HELPER_WARPS]
 
     def kernel(self, file: str, name: str, tiles: Tiling, **defines: int) -> jit.Kernel:
         """The kernel, compiled for this layer's types and these tiles (kernels/conv/tile.cuh)."""
@@ -118,7 +119,7 @@ class InstanceNormPlan(Plan):
     def _plan_one_pass(self) -> bool:
         """Succeeds if every tile can be on the GPU at the same time."""
         threads, shared_bytes = self.tiling.threads, self.tiling.shared_bytes
-        needed = -(-self.blocks // self.gpu.multiprocessors)
+        needed = ceil_div(self.blocks, self.gpu.multiprocessors)
         if needed > self.tiling.min_blocks:
             return False
         kernel = self.convolving_kernel("one_pass.cu", "one_pass")
@@ -138,7 +139,7 @@ class InstanceNormPlan(Plan):
         self.second_pass = second[self.blocks, finer.threads]
         planes = self.out_shape[0] * self.out_shape[1]
         merge = self.kernel("second_pass.cu", "merge_statistics", finer)
-        self.merge = merge[-(-planes // _HELPER_WARPS), 32 * _HELPER_WARPS]
+        self.merge = merge[ceil_div(planes, _HELPER_WARPS), 32 * _HELPER_WARPS]
 
     def run(
         self,

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.tiling import Tiling
 
@@ -47,7 +48,7 @@ class Scratch:
 
     def reserve(self, size: int) -> int:
         start = self.bytes
-        self.bytes += -(-size // 128) * 128
+        self.bytes += round_up(size, 128)
         return start
 
 
@@ -97,7 +98,8 @@ def lay_out(
 def packing_warps(problem: Problem) -> int:
     """How many warps the packing can keep busy (kernels/conv/pack.cuh); 0 if there is none."""
     return sum(
-        -(-each.outer * each.groups * each.height * each.width // 16) * -(-problem.tap_chunks // 8)
+        ceil_div(each.outer * each.groups * each.height * each.width, 16)
+        * ceil_div(problem.tap_chunks, 8)
         for each in (problem.input, problem.weight)
         if each.packed_at != NOWHERE
     )

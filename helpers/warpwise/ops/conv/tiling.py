@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import Layer
 
 ROW_CHUNKS = 8  # a stage holds this many 16-byte chunks of each pixel's patch and each filter
@@ -30,7 +31,7 @@ class Tiling:
         if self.pointwise:  # a PlaneStage
             return 4 * 32 * (self.pixels + 8) + 16 * self.channels * (ROW_CHUNKS + 1)
         rows_at_once = self.threads // ROW_CHUNKS
-        return (self.pixels + -(-self.channels // rows_at_once) * rows_at_once) * ROW_CHUNKS * 16
+        return (self.pixels + round_up(self.channels, rows_at_once)) * ROW_CHUNKS * 16
 
     @property
     def team(self) -> int:
@@ -48,7 +49,7 @@ class Tiling:
         return 8 * self.channels * self.pixels // self.warp_pixels + 12 * self.threads // self.team
 
     def tiles_in_group(self, layer: Layer) -> tuple[int, int]:
-        return -(-layer.out_pixels // self.pixels), -(-layer.out_channels // self.channels)
+        return ceil_div(layer.out_pixels, self.pixels), ceil_div(layer.out_channels, self.channels)
 
     def blocks(self, layer: Layer) -> int:
         pixel_tiles, channel_tiles = self.tiles_in_group(layer)
@@ -123,13 +124,13 @@ def choose(
     """Large tiles reuse more of what they load; small ones keep more multiprocessors busy."""
 
     def cost(tiling: Tiling) -> float:
-        rounds = -(-tiling.blocks(layer) // gpu.multiprocessors)
+        rounds = ceil_div(tiling.blocks(layer), gpu.multiprocessors)
         outputs, warps = tiling.pixels * tiling.channels, tiling.threads // 32
         read = warps * (tiling.warp_pixels + tiling.warp_channels) * ROW_CHUNKS * 16
         stage = tiling.stage_bytes + read
         if warps * min(rounds, tiling.min_blocks) < 8:
             stage = int(stage * _FEW_WARPS)
-        stages = -(-layer.filter_chunks // ROW_CHUNKS)
+        stages = ceil_div(layer.filter_chunks, ROW_CHUNKS)
         block = stages * max(stage, _MULTIPLYING * outputs) + _FINISHING * outputs
         if rounds > 1 and tiling.min_blocks == 1:
             block *= _ALONE

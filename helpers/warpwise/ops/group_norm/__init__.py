@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_floating, check_shape
 from warpwise.ops.common.checks import check_eps, check_integer, check_parameter
@@ -24,7 +25,7 @@ from warpwise.ops.common.offsets import alignment_of, check_size, check_steps, d
 from warpwise.ops.group_norm import staged as parked
 from warpwise.ops.instance_norm import paths
 from warpwise.ops.instance_norm.choice import GOOD_THREADS, WARP, choose_path
-from warpwise.ops.instance_norm.paths import PACK_BYTES, TILE_THREADS, Affine, Problem, ceil_div
+from warpwise.ops.instance_norm.paths import PACK_BYTES, TILE_THREADS, Affine, Problem
 
 
 def group_norm(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import torch
 
-from warpwise.emulator.gpu import KIB, Gpu
+from warpwise.jit.gpus import KIB, Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.launching import Run, bind, instance
 from warpwise.ops.common.offsets import check_steps, divisor
 from warpwise.ops.instance_norm.choice import FIRST_WITH_CLUSTERS, MAX_CLUSTER_BLOCKS
-from warpwise.ops.instance_norm.paths import PACK_BYTES, ceil_div
+from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 THREADS = 256
 _GOOD_PACKS = 16  # for a thread, so that three blocks share a multiprocessor of an H100

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import KIB, Gpu
+from warpwise.jit.gpus import KIB, Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.jit.tensor_maps import Boxes
 from warpwise.ops.common.arguments import CUDA_TYPES
 
@@ -55,8 +56,8 @@ def choose_tiling(gpu: Gpu, all_heads: int, length: int, dim: int) -> Tiling:
     """The tiling with which the busiest multiprocessor should finish soonest."""
 
     def time(tiling: Tiling) -> float:
-        jobs = all_heads * -(-length // tiling.queries)
-        return -(-jobs // gpu.multiprocessors) * tiling.queries / tiling.speed
+        jobs = all_heads * ceil_div(length, tiling.queries)
+        return ceil_div(jobs, gpu.multiprocessors) * tiling.queries / tiling.speed
 
     padded = min(tiling.dim for tiling in TILINGS if tiling.dim >= dim)
     return min((tiling for tiling in TILINGS if tiling.dim == padded), key=time)
@@ -96,7 +97,7 @@ class Plan:
         self.out = Boxes(tuple(shape), (heads * length * dim, length * dim, dim), _OUTBOX_ROWS)
         self.faster = dim > 32 and length >= 64  # or else most of each tile is padding
 
-        jobs_per_head = -(-length // tiling.queries)
+        jobs_per_head = ceil_div(length, tiling.queries)
         jobs = all_heads * jobs_per_head
         group = min(_heads_per_group(gpu, length, dim, *window), all_heads)
         self.schedule = bytes(_Schedule(jobs, jobs_per_head, all_heads, group))

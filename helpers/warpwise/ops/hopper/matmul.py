@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import KIB, Gpu
+from warpwise.jit.gpus import KIB, Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.jit.tensor_maps import BOX_COLUMNS, Boxes
 from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.hopper import switch
@@ -34,11 +35,11 @@ class Tiling:
 
     def blocks(self, matrices: int, m: int, n: int) -> int:
         """With one tile for each, counting those that only fill up a cluster."""
-        return matrices * -(-m // (self.cluster * TILE_M)) * self.cluster * -(-n // self.n)
+        return matrices * ceil_div(m, self.cluster * TILE_M) * self.cluster * ceil_div(n, self.n)
 
     def time(self, gpu: Gpu, matrices: int, m: int, n: int) -> float:
         """That of the busiest multiprocessor."""
-        most_tiles = -(-self.blocks(matrices, m, n) // gpu.multiprocessors)
+        most_tiles = ceil_div(self.blocks(matrices, m, n), gpu.multiprocessors)
         return most_tiles * TILE_M * self.n / self.speed
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from warpwise.emulator.gpu import Gpu
-from warpwise.jit import rehearsal
+from warpwise.jit import Gpu, rehearsal
 from warpwise.jit.target import real_gpu
 
 _HOPPER = 90

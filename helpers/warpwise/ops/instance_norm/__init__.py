@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import (
     check_dtype,

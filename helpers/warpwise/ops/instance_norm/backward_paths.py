@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
+from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
 from warpwise.ops.instance_norm.choice import (
     GOOD_THREADS,
     MAX_THREADS,
     WARP,
-    power_of_two,
-    round_up,
 )
-from warpwise.ops.instance_norm.paths import LANES_BLOCK_THREADS, Affine, Problem, ceil_div
+from warpwise.ops.instance_norm.paths import LANES_BLOCK_THREADS, Affine, Problem
 
 # Half of what the forward pass holds, since each value of x comes with one of grad.
 MAX_VALUES_PER_THREAD = 16
@@ -81,10 +80,10 @@ def choose_path(problem: Problem) -> ByLanes | ByBlock | Split:
     plane_packs = ceil_div(problem.size, problem.width)
     max_packs = MAX_VALUES_PER_THREAD // problem.width
     if plane_packs <= 2 * WARP:
-        lanes = power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width))
+        lanes = next_power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width))
         return ByLanes(lanes, ceil_div(plane_packs, lanes))
     if plane_packs <= max_packs * MAX_THREADS:
-        packs = min(max_packs, power_of_two(max(ceil_div(plane_packs, GOOD_THREADS), 2)))
+        packs = min(max_packs, next_power_of_two(max(ceil_div(plane_packs, GOOD_THREADS), 2)))
         return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
     return Split(GOOD_THREADS, max_packs)
 

@@ -1,6 +1,7 @@
 """Which path suits a problem on a GPU: rules in terms of sizes and the GPU's limits."""
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
 from warpwise.ops.instance_norm.paths import (
     TILE_THREADS,
     ByBlock,
@@ -12,7 +13,6 @@ from warpwise.ops.instance_norm.paths import (
     Path,
     Problem,
     Split,
-    ceil_div,
 )
 
 WARP = 32
@@ -47,15 +47,15 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
 
     if plane_packs <= 4 * WARP:
-        lanes = min(WARP, power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
-        return ByLanes(lanes, power_of_two(ceil_div(plane_packs, lanes)))
+        lanes = min(WARP, next_power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
+        return ByLanes(lanes, next_power_of_two(ceil_div(plane_packs, lanes)))
 
     if plane_threads <= (MAX_SHARING_THREADS if has_clusters else MAX_THREADS):
-        packs = min(max_packs, power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
+        packs = min(max_packs, next_power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
         return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
 
     if has_clusters and plane_threads <= MAX_CLUSTER_BLOCKS * MAX_SHARING_THREADS:
-        blocks = min(MAX_CLUSTER_BLOCKS, power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
+        blocks = min(MAX_CLUSTER_BLOCKS, next_power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
         return ByCluster(blocks, round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
 
     resident = gpu.resident_blocks(GOOD_THREADS, MAX_REGISTERS, MERGE_SHARED_BYTES)
@@ -85,11 +85,3 @@ def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:
     if parts == 1:
         return BySlab(slab)
     return ByTile(slab, ceil_div(batches, parts) * pixels_per_batch)
-
-
-def round_up(value: int, unit: int) -> int:
-    return ceil_div(value, unit) * unit
-
-
-def power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
 
 PACK_BYTES = 16
@@ -16,10 +17,6 @@ TILE_THREADS = 256  # THREADS in tile.cuh
 
 Affine = Tensor | None
 Run = Callable[[Tensor, Tensor, Affine, Affine, float], None]  # run(x, y, weight, bias, eps)
-
-
-def ceil_div(total: int, part: int) -> int:
-    return -(-total // part)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import ClassVar
 import torch
 
 from warpwise import jit
-from warpwise.emulator import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
-from warpwise.ops.instance_norm.paths import ceil_div
 from warpwise.ops.low_bit.packing import GROUP, TILE_ROWS
 
 TILE_TOKENS = 8

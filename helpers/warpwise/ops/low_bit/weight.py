@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import (
     check_dimensions,
     check_dtype,
@@ -41,7 +42,7 @@ class LowBitWeight:
         check_dtype("codes", self.codes, (torch.int32,))
         check_dtype("scales", self.scales, (torch.float16,))
         check_same_device("scales", self.scales, "codes", self.codes)
-        bands, groups = -(-self.rows // TILE_ROWS), self.codes.shape[1]
+        bands, groups = ceil_div(self.rows, TILE_ROWS), self.codes.shape[1]
         if self.rows < 1 or groups < 1:
             raise ValueError(f"a matrix cannot have {self.rows} rows and {groups} groups")
         if self.codes.shape not in [(bands, groups, LANES, words) for words in (2, 4)]:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.hopper import matmul as hopper
 from warpwise.ops.matmul.tiling import Tiling, choose_tiling
@@ -85,7 +86,7 @@ class _Operand:
         )
         # Long rows start at cache lines, so that no piece of a tile straddles two.
         unit = LINE_BYTES // dtype.itemsize if columns >= 256 else width
-        self.length = length = -(-columns // unit) * unit
+        self.length = length = round_up(columns, unit)
         source = _Source(self.strides, column_stride, inner, outer * inner, rows, columns)
         self.source = bytes(source)
         self.copy_size = outer * inner * rows * length
@@ -98,7 +99,7 @@ class _Operand:
         down = _COPY_THREADS // across
         defines = {"ELEMENT": CUDA_TYPES[dtype], "ADJACENT": int(column_stride == 1)}
         kernel = jit.course_kernel("matmul/align_rows.cu", "align_rows", **defines)
-        self.copy = kernel[-(-outer * inner * rows // down), (across, down)]
+        self.copy = kernel[ceil_div(outer * inner * rows, down), (across, down)]
 
     def readable(self, tensor: Tensor) -> Tensor:
         if self.copy is None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Tiling:
         return 4 * self.stages * self.k * (self.m + self.n + 8)
 
     def tiles(self, m: int, n: int) -> int:
-        return -(-m // self.m) * -(-n // self.n)
+        return ceil_div(m, self.m) * ceil_div(n, self.n)
 
 
 # The speeds were measured on an H100. Several shapes of much the same speed let a problem of any
@@ -65,7 +66,7 @@ def choose_tiling(gpu: Gpu, dtype: torch.dtype, matrices: int, m: int, n: int) -
     """
 
     def time(tiling: Tiling) -> float:
-        most_tiles = -(-matrices * tiling.tiles(m, n) // gpu.multiprocessors)
+        most_tiles = ceil_div(matrices * tiling.tiles(m, n), gpu.multiprocessors)
         if most_tiles > tiling.min_blocks > 1:  # measured: a last block alone takes as long as two
             most_tiles += most_tiles % 2
         return most_tiles * tiling.m * tiling.n / tiling.speed

@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import arguments, library
 from warpwise.ops.hopper import attention as hopper
 from warpwise.ops.hopper import switch
@@ -197,7 +198,7 @@ def _prepare(
     batch, heads, length, dim = shape
     span = min(before + 1 + after, length)
     tiling = choose_tiling(gpu, tensor_cores, dtype.itemsize, dim, batch * heads * length, span)
-    blocks = batch * heads * math.ceil(length / tiling.queries)
+    blocks = batch * heads * ceil_div(length, tiling.queries)
     limits = torch.finfo(torch.float32)  # 0 or infinity would turn some score into a NaN
     scale_log2 = min(max(scale * math.log2(math.e), limits.tiny), limits.max)
     problem = _Problem(*strides, heads, heads // key_heads, length, before, after, scale_log2)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
 
 ALL_REGISTERS = 256  # the most that a thread can be given
 
