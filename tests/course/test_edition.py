@@ -12,7 +12,7 @@ from warpwise import paths
 from warpwise.cli import main
 from warpwise.course import catalog
 from warpwise.course.answers import attempts
-from warpwise.course.classroom import edition
+from warpwise.course.classroom import edition, wrong_answers
 from warpwise.course.notebook.stand_in import AnswerNeeded
 from warpwise.jit.timer import call_time
 
@@ -20,7 +20,7 @@ from warpwise.jit.timer import call_time
 def test_it_holds_no_solution_wrong_answer_or_last_hint(student_edition):
     files = [each for each in student_edition.rglob("*") if each.is_file()]
     contents = {each.read_bytes() for each in files}
-    withheld = [*paths.SOLUTIONS.glob("*.*"), *paths.COURSE.glob("tests/wrong_answers/*/*.*")]
+    withheld = [*paths.SOLUTIONS.glob("*.*"), *wrong_answers.FOLDER.glob("*.toml")]
     assert len(withheld) > 100
     assert [each for each in withheld if each.read_bytes() in contents] == []
     for exercise in catalog.exercises():

@@ -1,9 +1,0 @@
-# Rejected: wrong values no output depends
-from warpwise.fusion import Graph
-
-
-def remove_dead_code(graph):
-    needed = set(graph.outputs)
-    for node in reversed(graph.nodes):
-        needed.update(node.operands)
-    return Graph(tuple(node for node in graph.nodes if node.name in needed), graph.outputs)
