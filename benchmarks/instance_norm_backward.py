@@ -8,8 +8,8 @@ from torch import Tensor
 
 from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.jit.timer import graph_time
+from warpwise.ops.common.limits import MAX_THREADS, WARP
 from warpwise.ops.instance_norm.backward_paths import ByBlock, ByLanes, Split, choose_path
-from warpwise.ops.instance_norm.choice import MAX_THREADS, WARP
 from warpwise.ops.instance_norm.paths import Problem
 
 PLANES = [(64, 512, 14), (16, 256, 32), (4, 128, 64), (16, 64, 128), (4, 32, 256), (1, 32, 1024)]

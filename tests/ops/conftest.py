@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+import torch
 
 from warpwise import jit
 from warpwise.ops import hopper
@@ -47,6 +48,26 @@ def either_kernel(request, monkeypatch):
     # A test that imitates an older GPU has inputs that this one must handle too.
     monkeypatch.setattr(jit, "as_gpu", lambda _: contextlib.nullcontext(jit.gpu_of("cuda")))
     yield
+
+
+@pytest.fixture(params=[torch.float32, torch.float16, torch.bfloat16], ids=["fp32", "fp16", "bf16"])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(params=[torch.contiguous_format, torch.channels_last], ids=["nchw", "nhwc"])
+def layout(request):
+    return request.param
+
+
+@pytest.fixture
+def misaligned():
+    """Gives a copy with the same strides, which starts one element into its storage."""
+
+    def copy(x):
+        return x.new_empty(x.numel() + 1).as_strided(x.shape, x.stride(), 1).copy_(x)
+
+    return copy
 
 
 def pytest_collection_modifyitems(config, items):

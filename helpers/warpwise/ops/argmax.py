@@ -9,12 +9,11 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import library
-from warpwise.ops.common.checks import check_rows
+from warpwise.ops.common.arguments import check_rows
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
 from warpwise.ops.common.layouts import with_dense_rows
+from warpwise.ops.common.limits import GOOD_THREADS, PACK_BYTES, WARP
 from warpwise.ops.common.offsets import check_size, check_steps, divisor, walk_over
-from warpwise.ops.instance_norm.choice import GOOD_THREADS, WARP
-from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 _MOST_PACKS = 6  # for a thread
 

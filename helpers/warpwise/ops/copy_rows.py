@@ -9,32 +9,11 @@ from torch.compiler import is_dynamo_compiling
 
 from warpwise.jit.gradients import autograd_is_watching
 from warpwise.ops.common import library
-from warpwise.ops.common.arguments import check_dimensions, check_floating
-from warpwise.ops.common.checks import check_alike, check_integer, check_rows
+from warpwise.ops.common.arguments import check_alike, check_rows
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
 from warpwise.ops.common.offsets import alignment_of, pack_width, walk_over_packs
 
 SHARE = Share(threads=256, packs=2)
-
-
-def tokens_to_heads(x: Tensor, heads: int) -> Tensor:
-    """[batch, length, heads * dim] to a contiguous [batch, heads, length, dim].
-
-    x may have any strides, so a slice of a joint query, key and value projection is read in place.
-    """
-    check_floating("x", x)
-    check_dimensions("x", x, ("batch", "length", "heads * dim"))
-    check_integer("heads", heads, 1)
-    if x.shape[2] % heads:
-        raise ValueError(f"x's last dimension, {x.shape[2]}, does not divide into {heads} heads")
-    return _contiguous_copy(x.unflatten(2, (heads, x.shape[2] // heads)).transpose(1, 2))
-
-
-def heads_to_tokens(x: Tensor) -> Tensor:
-    """[batch, heads, length, dim], in any strides, to a contiguous [batch, length, heads * dim]."""
-    check_floating("x", x)
-    check_dimensions("x", x, ("batch", "heads", "length", "dim"))
-    return _contiguous_copy(x.transpose(1, 2)).flatten(2)
 
 
 def copy_rows(destination: Tensor, source: Tensor) -> None:
@@ -125,7 +104,7 @@ def prepare(
     return bind(kernel[blocks, share.threads], packs, bytes(source), bytes(target))
 
 
-_contiguous_copy = library.register(
+contiguous_copy = library.register(
     "contiguous_copy", _copied, fake=_empty_result, backward=lambda inputs, needed, grad: (grad,)
 )
 # library.register is for operators that return new tensors. This one changes an argument.

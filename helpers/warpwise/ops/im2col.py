@@ -10,10 +10,10 @@ from torch import Tensor
 
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import library
-from warpwise.ops.common.checks import check_image, check_integer
+from warpwise.ops.common.arguments import check_image, check_integer
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
+from warpwise.ops.common.limits import PACK_BYTES
 from warpwise.ops.common.offsets import check_size, check_steps, divisor
-from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 MAX_KERNEL = 32  # a thread holds a row of the window in registers
 THREADS = 256

@@ -1,4 +1,4 @@
-"""LayerNorm and RMSNorm, by kernels/transformer/row_norm.cu."""
+"""LayerNorm, by kernels/transformer/row_norm.cu. `rms_norm` shares its checks and its launches."""
 
 import math
 from functools import lru_cache
@@ -9,10 +9,17 @@ from torch import Tensor
 
 from warpwise.jit.rounding import ceil_div, next_power_of_two
 from warpwise.ops.common import library
-from warpwise.ops.common.arguments import check_shape
-from warpwise.ops.common.checks import check_eps, check_parameter, check_rows
+from warpwise.ops.common.arguments import check_eps, check_parameter, check_rows, check_shape
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
 from warpwise.ops.common.layouts import affine_pair, with_dense_rows
+from warpwise.ops.common.limits import (
+    GOOD_THREADS,
+    LANES_BLOCK_THREADS,
+    MAX_THREADS,
+    PACK_BYTES,
+    SECTOR_BYTES,
+    WARP,
+)
 from warpwise.ops.common.offsets import (
     alignment_of,
     check_size,
@@ -21,15 +28,8 @@ from warpwise.ops.common.offsets import (
     pack_width,
     walk_over,
 )
-from warpwise.ops.instance_norm.choice import GOOD_THREADS, MAX_THREADS, MAX_VALUES_PER_THREAD, WARP
-from warpwise.ops.instance_norm.paths import (
-    LANES_BLOCK_THREADS,
-    PACK_BYTES,
-    ByBlock,
-    ByLanes,
-)
-
-SECTOR_BYTES = 32
+from warpwise.ops.instance_norm.choice import MAX_VALUES_PER_THREAD
+from warpwise.ops.instance_norm.paths import ByBlock, ByLanes
 
 
 def layer_norm(
@@ -50,20 +50,11 @@ def layer_norm(
     A row of up to 32,768 values is read once, and a longer one twice. Arithmetic is float32, on
     distances from the row's first value, so a large mean costs no accuracy.
     """
-    _check_arguments(x, weight, bias, eps)
+    check_arguments(x, weight, bias, eps)
     return _layer_norm(x, weight, bias, float(eps))
 
 
-def rms_norm(x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
-    """`x / sqrt(mean(x²) + eps) * weight` along the last dimension, with `layer_norm`'s rules.
-
-    To normalise each attention head, pass a view of shape [..., heads, dim].
-    """
-    _check_arguments(x, weight, None, eps)
-    return _rms_norm(x, weight, float(eps))
-
-
-def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
+def check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> None:
     check_rows("x", x)
     check_size(x.shape[-1], "a row")
     check_parameter("weight", weight, x)
@@ -75,14 +66,14 @@ def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps:
     check_eps(eps)
 
 
-def _empty_result(x: Tensor, *others: object) -> Tensor:
+def empty_result(x: Tensor, *others: object) -> Tensor:
     return x.new_empty(x.shape)
 
 
-def _with_kernels(
+def normalize_rows(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool
 ) -> Tensor:
-    y = _empty_result(x)
+    y = empty_result(x)
     if y.numel() == 0:
         return y
     x = with_dense_rows(x)
@@ -137,33 +128,17 @@ def prepare(
     return bind(kernel[rows, team.threads], *arguments)
 
 
-def _layer_norm_with_kernels(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
-) -> Tensor:
-    return _with_kernels(x, weight, bias, eps, centred=True)
+def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    return normalize_rows(x, weight, bias, eps, centred=True)
 
 
-def _rms_norm_with_kernels(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
-    return _with_kernels(x, weight, None, eps, centred=False)
-
-
-def _layer_norm_with_torch(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
-) -> Tensor:
+def _with_torch(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
     rows = x.float()
     y = F.layer_norm(rows - rows[..., :1].detach(), x.shape[-1:], eps=eps)
     y = y if weight is None else y * weight
     return (y if bias is None else y + bias).to(x.dtype)
 
 
-def _rms_norm_with_torch(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
-    y = F.rms_norm(x.float(), x.shape[-1:], eps=eps)
-    return (y if weight is None else y * weight).to(x.dtype)
-
-
 _layer_norm = library.register(
-    "layer_norm", _layer_norm_with_kernels, fake=_empty_result, in_pytorch=_layer_norm_with_torch
-)
-_rms_norm = library.register(
-    "rms_norm", _rms_norm_with_kernels, fake=_empty_result, in_pytorch=_rms_norm_with_torch
+    "layer_norm", _with_kernels, fake=empty_result, in_pytorch=_with_torch
 )

@@ -9,11 +9,15 @@ from torch import Tensor
 
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import library
-from warpwise.ops.common.arguments import check_dimensions, check_floating
-from warpwise.ops.common.checks import check_alike, check_parameter
+from warpwise.ops.common.arguments import (
+    check_alike,
+    check_dimensions,
+    check_floating,
+    check_parameter,
+)
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
+from warpwise.ops.common.limits import PACK_BYTES
 from warpwise.ops.common.offsets import alignment_of, check_steps, divisor, pack_width
-from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 SHARE = Share(threads=256, packs=4)  # a thread's packs belong to different heads
 

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from warpwise.ops.common import library
-from warpwise.ops.common.checks import check_image, check_integer
+from warpwise.ops.common.arguments import check_image, check_integer
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
 from warpwise.ops.common.layouts import empty_in_layout_of, is_channels_last, without_gaps
+from warpwise.ops.common.limits import PACK_BYTES
 from warpwise.ops.common.offsets import Walk, alignment_of, check_size, divisor
-from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 MAX_SCALE = 64
 SHARE = Share(threads=256, packs=2)

@@ -1,4 +1,4 @@
-"""How these operators name their kernels and size their grids."""
+"""How the operators of kernels/transformer/ name their kernels and size their grids."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from warpwise.ops.instance_norm.paths import PACK_BYTES
+from warpwise.ops.common.limits import PACK_BYTES
 
 MAX_STEPS = 2**31 - 1  # a Divisor is exact up to here
 MAX_SIZE = 2**30  # of a row or a group, which leaves an int room for a last chunk's spare threads

@@ -12,8 +12,13 @@ from warpwise import jit
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common import library
-from warpwise.ops.common.arguments import check_floating, check_shape
-from warpwise.ops.common.checks import check_eps, check_integer, check_parameter
+from warpwise.ops.common.arguments import (
+    check_eps,
+    check_floating,
+    check_integer,
+    check_parameter,
+    check_shape,
+)
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
 from warpwise.ops.common.layouts import (
     affine_pair,
@@ -21,11 +26,12 @@ from warpwise.ops.common.layouts import (
     is_channels_last,
     without_gaps,
 )
+from warpwise.ops.common.limits import GOOD_THREADS, PACK_BYTES, WARP
 from warpwise.ops.common.offsets import alignment_of, check_size, check_steps, divisor
 from warpwise.ops.group_norm import staged as parked
 from warpwise.ops.instance_norm import paths
-from warpwise.ops.instance_norm.choice import GOOD_THREADS, WARP, choose_path
-from warpwise.ops.instance_norm.paths import PACK_BYTES, TILE_THREADS, Affine, Problem
+from warpwise.ops.instance_norm.choice import choose_path
+from warpwise.ops.instance_norm.paths import TILE_THREADS, Affine, Problem, empty_moments
 
 
 def group_norm(
@@ -125,7 +131,7 @@ def prepare_contiguous(
         together = kernel.cooperative[path.planes_at_once * chunks, path.threads].unchecked
 
         def run_together(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-            partials = _empty_triples(x, planes * chunks)
+            partials = empty_moments(x, planes * chunks)
             arrived = x.new_zeros(planes, dtype=torch.int32)
             together(x, y, weight, bias, eps, layout, planes, chunks, partials, arrived)
 
@@ -138,7 +144,7 @@ def prepare_contiguous(
     normalize = bind(second[planes * chunks, path.threads], parts, divisor(chunks))
 
     def run_split(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-        partials = _empty_triples(x, planes * parts)
+        partials = empty_moments(x, planes * parts)
         measure(x, partials)
         normalize(x, y, weight, bias, eps, layout, partials)
 
@@ -180,18 +186,13 @@ def prepare_channels_last(
     normalize = bind(third[blocks, TILE_THREADS], *tiling)
 
     def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-        partials = _empty_triples(x, problem.planes * parts)
-        normalizers = _empty_triples(x, problem.planes)
+        partials = empty_moments(x, problem.planes * parts)
+        normalizers = empty_moments(x, problem.planes)  # a Normalizer has three floats too
         measure(x, partials)
         merge(x, partials, normalizers, weight, bias, eps)
         normalize(x, y, normalizers)
 
     return run
-
-
-def _empty_triples(x: Tensor, count: int) -> Tensor:
-    """Room for `count` Moments or Normalizers, which are three floats each."""
-    return x.new_empty(3 * count, dtype=torch.float32)
 
 
 def _with_torch(

@@ -8,15 +8,18 @@ import torch
 from warpwise.jit.gpus import KIB, Gpu
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.launching import Run, bind, instance
+from warpwise.ops.common.limits import (
+    FIRST_WITH_CLUSTERS,
+    LINE_BYTES,
+    MAX_CLUSTER_BLOCKS,
+    PACK_BYTES,
+    SECTOR_BYTES,
+)
 from warpwise.ops.common.offsets import check_steps, divisor
-from warpwise.ops.instance_norm.choice import FIRST_WITH_CLUSTERS, MAX_CLUSTER_BLOCKS
-from warpwise.ops.instance_norm.paths import PACK_BYTES
 
 THREADS = 256
 _GOOD_PACKS = 16  # for a thread, so that three blocks share a multiprocessor of an H100
 _MOMENTS_BYTES = 12
-_SECTOR_BYTES = 32
-_LINE_BYTES = 128
 _FILE = "group_norm_staged.cu"
 
 
@@ -43,10 +46,10 @@ def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -
     width, group_channels = PACK_BYTES // itemsize, channels // groups
     unit = math.lcm(group_channels, width)
     moments_bytes = THREADS * unit // group_channels * _MOMENTS_BYTES
-    narrowest, widest = min(channels, _LINE_BYTES // 2 // itemsize), 3 * _LINE_BYTES // itemsize
+    narrowest, widest = min(channels, LINE_BYTES // 2 // itemsize), 3 * LINE_BYTES // itemsize
     slabs = [n for n in range(unit, widest + 1, unit) if channels % n == 0 and n >= narrowest]
     # Best of all is a whole number of sectors, and about a cache line.
-    slabs.sort(key=lambda n: (n * itemsize % _SECTOR_BYTES, abs(n * itemsize - _LINE_BYTES)))
+    slabs.sort(key=lambda n: (n * itemsize % SECTOR_BYTES, abs(n * itemsize - LINE_BYTES)))
     for slab in slabs:
         rounds = ceil_div(pixels, THREADS // (slab // width))
         if parking := _parking(batch * channels // slab, rounds, slab, moments_bytes, gpu):

@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from numbers import Real
 
 import torch
 from torch import Tensor
@@ -12,15 +11,16 @@ from warpwise.jit import Gpu
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import (
     check_dtype,
+    check_eps,
     check_floating,
     check_same_device,
     check_shape,
 )
+from warpwise.ops.common.layouts import affine_pair
+from warpwise.ops.common.limits import PACK_BYTES
 from warpwise.ops.instance_norm.backward import gradients
 from warpwise.ops.instance_norm.choice import choose_path
-from warpwise.ops.instance_norm.paths import PACK_BYTES, Problem, Run
-
-__all__ = ["instance_norm"]
+from warpwise.ops.instance_norm.paths import Problem, Run
 
 
 def instance_norm(
@@ -76,10 +76,7 @@ def _check_arguments(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps:
         _check_per_channel("weight", weight, x)
     if bias is not None:
         _check_per_channel("bias", bias, x)
-    if not isinstance(eps, float) and not isinstance(eps, Real):
-        raise TypeError(f"eps must be a number, not {type(eps).__name__}")
-    if not eps >= 0:
-        raise ValueError(f"eps must be zero or more, not {eps}")
+    check_eps(eps)
 
 
 def _check_per_channel(name: str, tensor: Tensor, x: Tensor) -> None:
@@ -93,15 +90,7 @@ def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: fl
         return torch.empty_like(x)
     x, channels_last = _without_gaps(x)
     y = torch.empty_like(x)
-
-    if weight is not None and bias is not None and weight.dtype != bias.dtype:
-        weight, bias = weight.float(), bias.float()
-    affine_dtype = x.dtype
-    if weight is not None:
-        weight, affine_dtype = weight.contiguous(), weight.dtype
-    if bias is not None:
-        bias, affine_dtype = bias.contiguous(), bias.dtype
-
+    weight, bias, affine_dtype = affine_pair(x, weight, bias)
     alignment = math.gcd(x.data_ptr(), PACK_BYTES)
     gpu = jit.gpu_of(x.get_device())
     run = _prepare(x.shape, x.dtype, affine_dtype, channels_last, alignment, gpu)

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from warpwise.jit.gradients import Gradients, by_recomputing
 from warpwise.ops.common import library
+from warpwise.ops.common.limits import PACK_BYTES
 from warpwise.ops.instance_norm.backward_paths import Run, choose_path
-from warpwise.ops.instance_norm.paths import PACK_BYTES, Problem
+from warpwise.ops.instance_norm.paths import Problem
 
 
 def gradients(inputs: Sequence[Any], needed: Sequence[bool], grad: Tensor) -> Gradients:

@@ -8,12 +8,8 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
-from warpwise.ops.instance_norm.choice import (
-    GOOD_THREADS,
-    MAX_THREADS,
-    WARP,
-)
-from warpwise.ops.instance_norm.paths import LANES_BLOCK_THREADS, Affine, Problem
+from warpwise.ops.common.limits import GOOD_THREADS, LANES_BLOCK_THREADS, MAX_THREADS, WARP
+from warpwise.ops.instance_norm.paths import Affine, Problem
 
 # Half of what the forward pass holds, since each value of x comes with one of grad.
 MAX_VALUES_PER_THREAD = 16

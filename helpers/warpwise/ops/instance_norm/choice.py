@@ -2,6 +2,13 @@
 
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
+from warpwise.ops.common.limits import (
+    FIRST_WITH_CLUSTERS,
+    GOOD_THREADS,
+    MAX_CLUSTER_BLOCKS,
+    MAX_THREADS,
+    WARP,
+)
 from warpwise.ops.instance_norm.paths import (
     TILE_THREADS,
     ByBlock,
@@ -15,18 +22,12 @@ from warpwise.ops.instance_norm.paths import (
     Split,
 )
 
-WARP = 32
-MAX_THREADS = 1024
 # The kernels' launch bounds allow each thread 64 registers, and half of them can hold values.
 MAX_REGISTERS = 64
 MAX_VALUES_PER_THREAD = 32
-# Several small blocks share a multiprocessor, so one loads while another waits at its barrier.
 # With more than half of MAX_THREADS, a block has its multiprocessor to itself.
-GOOD_THREADS = 256
 MAX_SHARING_THREADS = 512
 MERGE_SHARED_BYTES = 384  # what block_merge declares
-MAX_CLUSTER_BLOCKS = 8  # the most that every GPU with clusters allows
-FIRST_WITH_CLUSTERS = 90
 
 MAX_SLAB = 32  # channels: two whole sectors of each pixel in half precision, four in float32
 TILE_BATCH = 4  # BATCH in tile.cuh

@@ -10,9 +10,8 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.common.arguments import CUDA_TYPES
+from warpwise.ops.common.limits import LANES_BLOCK_THREADS, PACK_BYTES
 
-PACK_BYTES = 16
-LANES_BLOCK_THREADS = 128
 TILE_THREADS = 256  # THREADS in tile.cuh
 
 Affine = Tensor | None
@@ -103,7 +102,7 @@ class Cooperative:
         planes, channels, size = problem.planes, problem.channels, problem.size
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-            partials = _empty_moments(x, planes * parts)
+            partials = empty_moments(x, planes * parts)
             arrived = x.new_zeros(planes, dtype=torch.int32)
             normalize(x, y, weight, bias, channels, size, eps, planes, parts, partials, arrived)
 
@@ -127,7 +126,7 @@ class Split:
         channels, size = problem.channels, problem.size
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-            partials = _empty_moments(x, problem.planes * parts)
+            partials = empty_moments(x, problem.planes * parts)
             measure(x, partials, size, parts, chunks)
             normalize(x, y, weight, bias, channels, size, eps, partials, parts, chunks)
 
@@ -163,7 +162,7 @@ class ByTile:
         channels, size, pixels = problem.channels, problem.size, self.pixels
 
         def run(x: Tensor, y: Tensor, weight: Affine, bias: Affine, eps: float) -> None:
-            partials = _empty_moments(x, problem.planes * parts)
+            partials = empty_moments(x, problem.planes * parts)
             measure(x, partials, channels, size, parts, pixels)
             normalize(x, y, weight, bias, channels, size, eps, partials, parts, pixels)
 
@@ -186,6 +185,6 @@ def _one_launch(launch: jit.Launch, problem: Problem, *extra: int) -> Run:
     return run
 
 
-def _empty_moments(x: Tensor, count: int) -> Tensor:
+def empty_moments(x: Tensor, count: int) -> Tensor:
     """Room on x's device for `count` Moments of three floats each."""
     return x.new_empty(3 * count, dtype=torch.float32)

@@ -13,11 +13,10 @@ from warpwise import jit
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.common.arguments import CUDA_TYPES
+from warpwise.ops.common.limits import LINE_BYTES, PACK_BYTES
 from warpwise.ops.hopper import matmul as hopper
 from warpwise.ops.matmul.tiling import Tiling, choose_tiling
 
-PACK_BYTES = 16
-LINE_BYTES = 128
 MOST_BLOCKS = 2**31 - 1
 _COPY_THREADS = 256
 _COPY_VALUES = 16  # that one thread of align_rows.cu has on their way at once

@@ -1,4 +1,4 @@
-"""What all these operators promise: no faults, few bytes, gradients, tracing and clear errors."""
+"""What every transformer operator promises: no faults, few bytes, gradients, tracing, errors."""
 
 from functools import partial
 

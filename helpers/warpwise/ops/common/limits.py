@@ -1,0 +1,14 @@
+"""Sizes that the memory-bound operators choose their launches by."""
+
+WARP = 32
+PACK_BYTES = 16  # the widest vector that one instruction loads: a Pack of common/vector.cuh
+SECTOR_BYTES = 32
+LINE_BYTES = 128
+
+MAX_THREADS = 1024
+# Several small blocks share a multiprocessor, so one loads while another waits at its barrier.
+GOOD_THREADS = 256
+LANES_BLOCK_THREADS = 128  # in a kernel that gives each row a few lanes of a warp
+
+MAX_CLUSTER_BLOCKS = 8  # the most that every GPU with clusters allows
+FIRST_WITH_CLUSTERS = 90

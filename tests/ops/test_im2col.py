@@ -1,0 +1,44 @@
+"""im2col only moves values, so it must equal PyTorch exactly."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from warpwise import ops
+
+
+def image(shape, device, dtype, layout):
+    return torch.randn(shape).to(device, dtype).contiguous(memory_format=layout)
+
+
+def check_im2col(x, size, stride, padding):
+    y = ops.im2col(x, size, stride, padding)
+    expected = F.unfold(x.float(), size, stride=stride, padding=padding)
+    assert torch.equal(y.float(), expected)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "dtype"),
+    [
+        ((2, 16, 9, 16), (3, 1, 1), torch.float16),
+        ((2, 3, 10, 7), (3, 2, 2), torch.float32),
+        ((1, 4, 9, 21), (2, 3, 0), torch.bfloat16),
+    ],
+)
+def test_im2col(device, layout, shape, window, dtype):
+    y = check_im2col(image(shape, device, dtype, layout), *window)
+    assert y.is_contiguous()
+
+
+def test_images_in_any_layout(device, layout, misaligned):
+    x = image((2, 4, 6, 8), device, torch.float32, layout)
+    for view in (misaligned(x), x[:, :, ::2], x[:1].expand(2, -1, -1, -1)):
+        check_im2col(view, 3, 1, 1)
+
+
+@pytest.mark.gpu
+def test_large_images(dtype, layout):
+    x = image((2, 64, 130, 256), "cuda", dtype, layout)
+    check_im2col(x, 3, 1, 1)
+    check_im2col(x[:, :3].contiguous(memory_format=layout), 16, 16, 0)
