@@ -75,6 +75,29 @@ def test_cuda_definitions_come_with_their_comments(name, spans):
     assert [(lines[0], lines[-1]) for lines in find_definitions(CUDA, "cuda")[name]] == spans
 
 
+def test_cuda_that_the_grammar_alone_would_misread():
+    text = """// é
+__global__ void __launch_bounds__(256)
+#if CLUSTER > 1
+    __cluster_dims__(CLUSTER)
+#endif
+    pair(int& n) {}
+struct __align__(16) Outer {
+    struct Inner {
+        float low, high;
+    };
+    int& at(int i);
+};
+using Alias = Outer;
+"""
+    found = find_definitions(text, "cuda")
+    assert found["pair"] == [range(1, 7)]
+    assert found["Outer.Inner"] == [range(8, 11)]
+    assert found["Outer.Inner.high"] == [range(9, 10)]
+    assert found["Outer.at"] == [range(11, 12)]
+    assert found["Alias"] == [range(13, 14)]
+
+
 @pytest.mark.parametrize(
     ("name", "span"),
     [("LIMIT", (3, 3)), ("square", (5, 8)), ("Node", (10, 12)), ("Node.name", (11, 12))],

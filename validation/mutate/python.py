@@ -10,6 +10,7 @@ from validation.mutate.edit import Edit, Mutation
 from validation.mutate.launches import Launch
 
 _BARRIERS = ("syncthreads", "syncwarp", "threadfence", "sync")
+_COMPARISON = re.compile(r"(?<=\s)(?:<|>=)(?=\s)")  # `ast` gives operators no position
 _LOOKS_LIKE_CUDA = re.compile(r";[ }]*$|__global__|__device__", re.M)
 
 
@@ -57,7 +58,7 @@ class _Source:
             case ast.If(test=test) | ast.IfExp(test=test):
                 yield from self._dropped(test, "True")
             case ast.Compare():
-                for found in cuda.COMPARISON.finditer(self._text, *self._span(node)):
+                for found in _COMPARISON.finditer(self._text, *self._span(node)):
                     yield Edit(*found.span(), cuda.OFF_BY_ONE[found[0]], Mutation.OFF_BY_ONE)
                 yield from self._within(node, numbers.moved_thresholds)
             case ast.Attribute(attr="inf"):

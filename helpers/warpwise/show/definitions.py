@@ -1,23 +1,14 @@
 """Where named functions, structs and classes lie in a source file, with the comments above them."""
 
 import ast
-import re
 from collections.abc import Iterator
 
-# Comments, literals and preprocessor lines: the places where a brace or a name means nothing.
-_NOT_CODE = re.compile(
-    r"""//[^\n]* | /\*.*?\*/ | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])' """
-    r"""| ^[ \t]*\#(?:\\\n|[^\n])*""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
-_TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
-_ATTRIBUTE = re.compile(
-    r"\b(?:__launch_bounds__|__cluster_dims__|__maxnreg__|__align__|alignas|__attribute__)"
-    r"\s*\((?:[^()]|\([^()]*\))*\)"
-)
-_SCOPE = re.compile(r"\s*(?:namespace\b[\w\s:]*|extern\s*)")
-_TYPE = re.compile(r"\s*(?:enum\s+class|enum|struct|class|union)\s+(\w+)")
-_DECLARED = re.compile(r"(\w+)\s*(?:<[^()]*>\s*)?[(=\[]")
+from tree_sitter import Node
+
+from warpwise.show import cuda_syntax
+
+_TYPES = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
+_DECLARATIONS = ("function_definition", "declaration", "field_declaration")
 
 Span = tuple[str, int, int]  # a name, and its first and last lines, counted from 1
 
@@ -29,8 +20,7 @@ def find_definitions(text: str, language: str) -> dict[str, list[range]]:
     if language == "python":
         spans, comment = _python_spans(ast.parse(text).body), ("#",)
     else:
-        code = _NOT_CODE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
-        spans, comment = _cuda_spans(code, 0, len(code)), ("//", "/*", "* ", "*/")
+        spans, comment = _cuda_spans(cuda_syntax.parse(text)), ("//", "/*", "* ", "*/")
     found: dict[str, list[range]] = {}
     members: dict[str, list[range]] = {}
     for name, first, last in spans:
@@ -55,27 +45,27 @@ def _python_spans(body: list[ast.stmt], prefix: str = "") -> Iterator[Span]:
                 yield prefix + target.id, node.lineno, last
 
 
-def _cuda_spans(code: str, start: int, end: int, prefix: str = "") -> Iterator[Span]:
-    for first, brace, last in _declarations(code, start, end):
-        head = _ATTRIBUTE.sub("", _TEMPLATE.sub("", code[first:brace]))
-        lines = code.count("\n", 0, first) + 1, code.count("\n", 0, last) + 1
-        if _SCOPE.fullmatch(head):
-            yield from _cuda_spans(code, brace + 1, last, prefix)
-        elif match := _TYPE.match(head):
-            yield prefix + match[1], *lines
-            yield from _cuda_spans(code, brace + 1, last, f"{prefix}{match[1]}.")
-        elif match := _DECLARED.search(head):
-            yield prefix + match[1], *lines
+def _cuda_spans(scope: Node, prefix: str = "") -> Iterator[Span]:
+    for node in scope.named_children:
+        whole = scope if scope.type == "template_declaration" else node
+        lines = whole.start_point.row + 1, whole.end_point.row + 1
+        if node.type in (*_TYPES, "alias_declaration"):
+            name = prefix + _name(node)
+            yield name, *lines
+            if members := node.child_by_field_name("body"):
+                yield from _cuda_spans(members, f"{name}.")
+        elif node.type in _DECLARATIONS:
+            for declared in node.children_by_field_name("declarator"):
+                yield prefix + _name(declared), *lines
+            if (kind := node.child_by_field_name("type")) and kind.type in _TYPES:
+                yield from _cuda_spans(node, prefix)  # a struct within a struct
+        else:  # such as a namespace or a template
+            yield from _cuda_spans(node, prefix)
 
 
-def _declarations(code: str, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """Each declaration's first character, opening brace (or else its semicolon), and last one."""
-    depth, brace = 0, start
-    for match in re.compile(r"[(){};]").finditer(code, start, end):
-        mark, at = match[0], match.start()
-        if depth == 0 and mark in "{;":
-            brace = at
-        depth += (mark in "({") - (mark in ")}")
-        if depth == 0 and mark in "};":
-            yield at + 1 - len(code[start : at + 1].lstrip()), brace, at
-            start = at + 1
+def _name(node: Node) -> str:
+    """C++ wraps a name in declarators: `*x[4]` is a pointer to an array of x."""
+    inner = node.child_by_field_name("declarator") or node.child_by_field_name("name")
+    if node.type == "reference_declarator":
+        inner = node.named_children[0]
+    return _name(inner) if inner else cuda_syntax.text_of(node)

@@ -15,7 +15,17 @@ from warpwise import paths
 
 CONTENT = Path("/content")  # what Colab's file browser shows
 
-_EVERYWHERE = ("ipywidgets", "matplotlib", "pillow", "platformdirs", "psutil", "pygments", "rich")
+_EVERYWHERE = (
+    "ipywidgets",
+    "matplotlib",
+    "pillow",
+    "platformdirs",
+    "psutil",
+    "pygments",
+    "rich",
+    "tree-sitter",
+    "tree-sitter-cuda",
+)
 _NO_GPU = (
     "This runtime has no GPU, so kernels will run in the emulator. To switch the GPU on, choose "
     "Runtime > Change runtime type > T4 GPU, and run this cell again."
