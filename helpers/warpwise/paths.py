@@ -5,11 +5,11 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).resolve().parent
-_INSTALLED_COURSE = _PACKAGE / "_course"
+PACKAGE = Path(__file__).resolve().parent
+_INSTALLED_COURSE = PACKAGE / "_course"
 
 IN_CHECKOUT = not _INSTALLED_COURSE.is_dir()
-COURSE = _PACKAGE.parent.parent if IN_CHECKOUT else _INSTALLED_COURSE
+COURSE = PACKAGE.parent.parent if IN_CHECKOUT else _INSTALLED_COURSE
 NOTEBOOKS = COURSE / "notebooks"
 EXERCISES = COURSE / "exercises"
 SOLUTIONS = COURSE / "solutions"

@@ -14,7 +14,7 @@ from warpwise.course import catalog
 from warpwise.course.answers import attempts
 from warpwise.course.answers.folder import Answers
 from warpwise.course.answers.watch import Watcher
-from warpwise.course.checker.worker import search_path
+from warpwise.course.checker.supervisor import search_path
 
 RIGHT = "def increment(n):\n    return n + 1\n"
 WRONG = "def increment(n):\n    return n\n"

@@ -1,6 +1,7 @@
 """Whatever an answer does to the worker, the next check works."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -56,10 +57,16 @@ def test_printing_and_reading_cannot_disturb_it():
     assert_still_works()
 
 
+def test_its_folder_may_be_swept_away_between_checks():
+    assert_still_works()
+    shutil.rmtree(worker.shared()._child.folder)
+    assert_still_works()
+
+
 def test_it_ends_with_its_parent():
     script = (
         "from warpwise.course.checker import worker; w = worker.shared(); "
-        "print(w._process.pid, flush=True); input()"
+        "print(w._child.process.pid, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:

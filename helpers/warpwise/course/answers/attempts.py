@@ -1,6 +1,5 @@
 """What running an exercise does: which text is checked, and which is saved."""
 
-import os
 from pathlib import Path
 
 from warpwise.course.answers.folder import Answers, read_answer
@@ -8,11 +7,6 @@ from warpwise.course.catalog import Exercise, fingerprint
 from warpwise.course.checker import worker
 from warpwise.course.checker.verdict import Status, Verdict
 from warpwise.files import read_source
-
-
-def verifying() -> bool:
-    """In verify mode the solutions are the answers, nothing is written, and a failure raises."""
-    return os.environ.get("WARPWISE_VERIFY", "") not in ("", "0")
 
 
 def verify_solution(exercise: Exercise) -> Verdict:

@@ -1,26 +1,21 @@
 """Runs checks in another process, so that a crash or an endless loop costs only a verdict."""
 
-import atexit
 import contextlib
 import functools
 import os
 import pickle
-import queue
 import secrets
 import subprocess
 import sys
-import tempfile
-import threading
 from pathlib import Path
-from typing import IO, Any
 
 from warpwise.course.catalog import Exercise
+from warpwise.course.checker import supervisor
+from warpwise.course.checker.supervisor import Ending, Supervisor
 from warpwise.course.checker.verdict import Status, Verdict
 
 _DEFAULT_TIMEOUT_SECONDS = 120
 _START_SECONDS = 600  # a cold import of torch can be very slow on a network drive
-MOST_OUTPUT_BYTES = 4000
-_ENDED = object()
 
 
 class Worker:
@@ -28,88 +23,84 @@ class Worker:
 
     def __init__(self) -> None:
         self._start()
-        atexit.register(self.stop)
 
     def check(self, exercise: Exercise, text: str, seed: int | None = None) -> Verdict:
         seed = secrets.randbelow(2**31) if seed is None else seed
         seconds = timeout_seconds()
-        if self._process.poll() is not None or self._settings != _settings():
+        if self._is_lost() or self._settings != _settings():
             self._restart()
         self._wait_until_ready()
-        already_printed = self._output.seek(0, os.SEEK_END)
+        self._child.take_output()  # none of it is this answer's
         try:
-            reply = self._ask((exercise.folder, text, seed), seconds)
-        except queue.Empty:
-            summary = (
-                f"The check was stopped after {seconds:g} seconds. Look for a loop that never "
-                "ends; on a very slow machine, raise WARPWISE_TIMEOUT."
-            )
-            reply = Verdict(Status.TIMED_OUT, summary, seed=seed), False
+            outcome, reusable = self._ask(exercise, text, seed, seconds)
         except KeyboardInterrupt:
             self._restart()
             raise
-        if reply is _ENDED:
-            summary = f"The process that ran your answer died (exit code {self._process.wait()})."
-            reply = Verdict(Status.FAULT, summary, seed=seed), False
-        outcome, reusable = reply
-        printed = self._printed(since=already_printed)
+        printed = self._child.take_output()
         if not reusable:
             self._restart()
         if isinstance(outcome, str):
             raise RuntimeError(f"the checker itself failed on {exercise.name}:\n{outcome}")
-        outcome.output = (outcome.output + printed)[:MOST_OUTPUT_BYTES]
+        outcome.output = (outcome.output + printed)[: supervisor.MOST_OUTPUT_BYTES]
         return outcome
 
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        with contextlib.suppress(OSError):
-            self._requests.close()
-        self._output.close()
+    def _ask(
+        self, exercise: Exercise, text: str, seed: int, seconds: float
+    ) -> tuple[Verdict | str, bool]:
+        """A verdict or the checker's own traceback, and whether the child can go on."""
+        with contextlib.suppress(OSError):  # a child that has died is noticed below
+            pickle.dump((exercise.folder, text, seed), self._requests)
+            self._requests.flush()
+        ending = self._child.wait(seconds)
+        if ending is Ending.REPLIED:
+            return pickle.loads(self._child.take_reply())
+        if ending is Ending.DIED:
+            return Verdict(Status.FAULT, self._child.describe_death(), seed=seed), False
+        summary = (
+            f"The check was stopped after {seconds:g} seconds. Look for a loop that never "
+            "ends; on a very slow machine, raise WARPWISE_TIMEOUT."
+        )
+        return Verdict(Status.TIMED_OUT, summary, seed=seed), False
 
     def _start(self) -> None:
         self._settings = _settings()
         self._ready = False
-        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives as long as the child
-        self._process = subprocess.Popen(
-            # -P: a learner's own random.py in the current folder must not shadow Python's.
-            [sys.executable, "-P", "-m", "warpwise.course.checker.worker_main"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._output,
-            env=os.environ | {"PYTHONPATH": search_path()},
-            start_new_session=True,  # Ctrl-C is for the parent, which decides what to stop
-        )
-        assert self._process.stdin is not None
-        self._requests = self._process.stdin
-        self._replies: queue.Queue[Any] = queue.Queue()
-        pipe = self._process.stdout
-        threading.Thread(target=_forward, args=(pipe, self._replies), daemon=True).start()
+        self._child = Supervisor(self._spawn)
+
+    def _spawn(self, folder: Path) -> subprocess.Popen[bytes]:
+        with (folder / supervisor.OUTPUT).open("ab") as output:
+            process = subprocess.Popen(
+                # -P: a learner's own random.py in the current folder must not shadow Python's.
+                [sys.executable, "-P", "-m", "warpwise.course.checker.worker_main", folder],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"PYTHONPATH": supervisor.search_path()},
+                start_new_session=True,  # Ctrl-C is for the parent, which decides what to stop
+            )
+        assert process.stdin is not None
+        self._requests = process.stdin
+        return process
+
+    def _is_lost(self) -> bool:
+        # A notebook may stay open for longer than the system keeps temporary folders.
+        return self._child.process.poll() is not None or not self._child.folder.exists()
 
     def _restart(self) -> None:
-        self.stop()
+        self._child.stop()
+        with contextlib.suppress(OSError):
+            self._requests.close()
         self._start()
 
     def _wait_until_ready(self) -> None:
         if self._ready:
             return
-        with contextlib.suppress(queue.Empty):
-            self._ready = self._replies.get(timeout=_START_SECONDS) is not _ENDED
-        if not self._ready:
-            printed = self._printed(since=0)
-            self._process.kill()
-            self._process.wait()
+        if self._child.wait(_START_SECONDS) is not Ending.REPLIED:
+            printed = self._child.take_output()
+            self._child.stop()
             raise RuntimeError(f"the checker could not start; try `warpwise doctor`.\n{printed}")
-
-    def _ask(self, request: object, seconds: float) -> Any:
-        with contextlib.suppress(OSError):  # a child that has died answers with _ENDED
-            pickle.dump(request, self._requests)
-            self._requests.flush()
-        return self._replies.get(timeout=seconds)
-
-    def _printed(self, since: int) -> str:
-        self._output.seek(since)
-        return self._output.read(MOST_OUTPUT_BYTES).decode(errors="replace")
+        self._child.take_reply()
+        self._ready = True
 
 
 @functools.cache
@@ -118,17 +109,9 @@ def shared() -> Worker:
     return Worker()
 
 
-def search_path() -> str:
-    """A PYTHONPATH with which a child imports this very copy of the package."""
-    folders = [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH", "")]
-    return os.pathsep.join(filter(None, folders))
-
-
-def _forward(pipe: IO[bytes], replies: queue.Queue[Any]) -> None:
-    with pipe, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            replies.put(pickle.load(pipe))
-    replies.put(_ENDED)
+def verifying() -> bool:
+    """In verify mode the solutions are the answers, nothing is written, and a failure raises."""
+    return os.environ.get("WARPWISE_VERIFY", "") not in ("", "0")
 
 
 def _settings() -> dict[str, str | None]:

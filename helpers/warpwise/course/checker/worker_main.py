@@ -6,9 +6,11 @@ import os
 import pickle
 import queue
 import sys
-import threading
 import traceback
+from pathlib import Path
 from typing import IO, Any
+
+from warpwise.course.checker import supervisor
 
 _WARM_UP = """
 from numba import cuda
@@ -19,45 +21,37 @@ def warm_up(x):
 """
 
 
-def main() -> None:
-    # The pipes move out of the way, so that an answer's print() or input() cannot touch them.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+def main(folder: Path) -> None:
+    pipe = os.fdopen(os.dup(0), "rb")  # before move_into closes it to an answer's input()
     requests: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
-
-    def reply(message: object) -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        outgoing.write(pickle.dumps(message))
-        outgoing.flush()
+    supervisor.move_into(folder, lambda: _listen(pipe, requests))
 
     import torch
 
-    from warpwise.course.answers.attempts import verifying
     from warpwise.course.catalog import Exercise
     from warpwise.course.checker.check import check
+    from warpwise.course.checker.worker import verifying
 
     if verifying():  # nobody is reading, and most lessons never need Numba
         torch.set_num_threads(1)
     else:
         warm_up()
-    reply("ready")
+    supervisor.reply(folder, b"ready")
     while True:
-        folder, text, seed = requests.get()
+        exercise_folder, text, seed = requests.get()
         try:
-            reply((check(Exercise(folder), text, seed), _gpu_still_works()))
+            verdict = check(Exercise(exercise_folder), text, seed)
+            message = pickle.dumps((verdict, _gpu_still_works()))
         except Exception:
-            reply((traceback.format_exc(), False))
+            message = pickle.dumps((traceback.format_exc(), False))
+        supervisor.reply(folder, message)
 
 
 def _listen(pipe: IO[bytes], requests: queue.Queue[Any]) -> None:
-    """The pipe closes when the parent ends, however it ends. Then go too, even in mid-check."""
+    """Returns when the pipe closes, which it does however the parent ends."""
     with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             requests.put(pickle.load(pipe))
-    os._exit(0)
 
 
 @functools.cache
@@ -89,4 +83,4 @@ def _gpu_still_works() -> bool:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]))

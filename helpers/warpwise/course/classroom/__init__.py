@@ -1,4 +1,6 @@
-"""Grading a class. submit.py is the student's side; run.py ties the rest together, in this order:
+"""Teaching a class. edition.py is what students are given, and submit.py what they hand in.
+
+run.py grades it with these, in this order:
 
 assignment                    which exercises count, and for how much
 roster, sites, names          who handed in what

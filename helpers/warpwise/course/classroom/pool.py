@@ -8,21 +8,18 @@ import contextlib
 import json
 import math
 import multiprocessing
-import multiprocessing.connection
 import os
-import shutil
-import signal
 import sys
-import tempfile
 import time
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import psutil
 
 from warpwise.course.catalog import Exercise
-from warpwise.course.checker import worker
+from warpwise.course.checker import supervisor, worker
+from warpwise.course.checker.supervisor import Ending, Supervisor
 from warpwise.course.checker.verdict import Status
 from warpwise.course.classroom import child, limits
 from warpwise.course.classroom.schedule import Schedule
@@ -30,7 +27,6 @@ from warpwise.course.classroom.schedule import Schedule
 NOT_GRADED = "not graded"
 _MOST_MESSAGE_CHARACTERS = 20_000
 _KILLED = -9  # an exit code: by SIGKILL
-_SECONDS_BETWEEN_LOOKS = 0.01  # at the checks' memory
 # For the libraries' code while it runs, the pages that a fork copies, and what grows between looks.
 _SPARE_BYTES = 160 * 2**20
 _LEAST_BYTES = 32 * 2**20
@@ -82,18 +78,17 @@ def run(
                     running.append(_Running(*turn, seed, gpu, jobs, deadline))
                 if not running:
                     return
-                sentinels = [each.process.sentinel for each in running]
-                multiprocessing.connection.wait(sentinels, _SECONDS_BETWEEN_LOOKS)
+                time.sleep(supervisor.SECONDS_BETWEEN_LOOKS)
                 for each in [each for each in running if each.is_over()]:
                     outcome = each.outcome()
                     if each.was_too_slow:
                         schedule.put_back(each.check, each.seconds)
                     running.remove(each)
-                    each.clear_away()
+                    each.child.stop()
                     yield each.check, outcome
         finally:
             for each in running:
-                each.clear_away()
+                each.child.stop()
 
 
 def _written_bytes(process: psutil.Process) -> int:
@@ -111,7 +106,7 @@ def _same_settings_everywhere(gpu: bool) -> Iterator[None]:
             del os.environ[name]
     os.environ.update(
         WARPWISE_DEVICE="cuda" if gpu else "cpu",
-        PYTHONPATH=worker.search_path(),
+        PYTHONPATH=supervisor.search_path(),
         PYTHONSAFEPATH="1",  # a student's random.py in the current folder must not shadow Python's
         PYTHONHASHSEED="0",  # the order of a set is part of what a seed replays
         OMP_NUM_THREADS="1",
@@ -126,55 +121,69 @@ def _same_settings_everywhere(gpu: bool) -> Iterator[None]:
         os.environ.update(before)
 
 
-class _Running:
-    def __init__(
-        self, check: Check, seconds: float, seed: int, gpu: bool, jobs: int, deadline: float
-    ) -> None:
-        self.check, self.seconds = check, seconds
-        self.was_too_slow = self._was_too_large = False
-        self._folder = Path(tempfile.mkdtemp(prefix="warpwise-"))
+class _Fork:
+    """One check's process, with the methods of a `subprocess.Popen`."""
+
+    def __init__(self, *arguments: object) -> None:
         if sys.platform == "win32":
             context = multiprocessing.get_context("spawn")
         else:
             context = multiprocessing.get_context("forkserver")
             context.set_forkserver_preload(["warpwise.course.classroom.preload"])
-        arguments = self._folder, Exercise(check.exercise.folder), check.text, seed, gpu
-        self.process = context.Process(target=child.main, args=arguments, daemon=True)
+        self._process = context.Process(target=child.main, args=arguments, daemon=True)
         try:
-            self.process.start()  # the first waits here for the process that it is forked from
-        except BaseException as error:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            if isinstance(error, EOFError | ConnectionError):
-                raise OSError("the checker could not start; try `warpwise doctor`.") from None
-            raise
+            self._process.start()  # the first waits here for the process that it is forked from
+        except (EOFError, ConnectionError):
+            raise OSError("the checker could not start; try `warpwise doctor`.") from None
+        assert self._process.pid is not None
+        self.pid, self.kill, self.wait = self._process.pid, self._process.kill, self._process.join
+
+    def poll(self) -> int | None:
+        return self._process.exitcode
+
+
+class _Running:
+    """A check within its share of the time and the memory, and what came of it."""
+
+    def __init__(
+        self, check: Check, seconds: float, seed: int, gpu: bool, jobs: int, deadline: float
+    ) -> None:
+        self.check, self.seconds = check, seconds
+        self._ending: Ending | None = None
+        self._was_too_large = False
+        exercise = Exercise(check.exercise.folder)  # without its loaded spec, which cannot be sent
+        self.child = Supervisor(lambda folder: _Fork(folder, exercise, check.text, seed, gpu))
         self._deadline = min(time.monotonic() + seconds, deadline)
         self._inherited, self._allowance = 0, math.inf
         with contextlib.suppress(psutil.Error):  # it may have ended already
-            self._watched = psutil.Process(self.process.pid)
+            self._watched = psutil.Process(self.child.process.pid)
             self._inherited = _written_bytes(psutil.Process(self._watched.ppid()))
             taken = _written_bytes(psutil.Process()) + self._inherited + _SPARE_BYTES
             self._allowance = max((limits.memory_bytes() - taken) // jobs, _LEAST_BYTES)
 
+    @property
+    def was_too_slow(self) -> bool:
+        return self._ending is Ending.OUT_OF_TIME and not self._was_too_large
+
     def is_over(self) -> bool:
-        if not self.process.is_alive():
+        self._ending = self.child.ending(self._deadline)
+        if self._ending in (Ending.REPLIED, Ending.DIED):
             return True
         # A container that passes its limit may be killed whole, so we must act first.
         with contextlib.suppress(psutil.Error):
             if self._allowance < math.inf:
                 grown = _written_bytes(self._watched) - self._inherited
                 self._was_too_large = grown > self._allowance
-        return self._was_too_large or time.monotonic() >= self._deadline
+        return self._was_too_large or self._ending is Ending.OUT_OF_TIME
 
     def outcome(self) -> Outcome:
-        code, failure = self.process.exitcode, self._read(child.FAILURE)
         if self._was_too_large:
             return self._in_doubt(
                 f"The check was stopped at {self._allowance / 2**20:.0f} MB, all the memory that "
                 "there is for it here. Look for something that grows without end.",
                 "stopped for memory. Run again with more of it, or with fewer --jobs.",
             )
-        if code is None:
-            self.was_too_slow = True
+        if self.was_too_slow:
             return self._in_doubt(
                 f"The check was stopped after {self.seconds:.0f} seconds. "
                 "Look for a loop that never ends.",
@@ -182,12 +191,19 @@ class _Running:
                 "or a busy machine: run again when it is quiet, or with a higher WARPWISE_TIMEOUT "
                 "and --time-limit.",
             )
-        if code == _KILLED:
+        if self._ending is Ending.REPLIED:
+            with contextlib.suppress(OSError, json.JSONDecodeError):  # damaged: as good as none
+                return self._reported(json.loads(self.child.take_reply()))
+        if self.child.process.poll() == _KILLED:
             return self._in_doubt(
                 "The check was ended from outside.",
                 "killed by the system, most likely for memory. Run again with fewer --jobs.",
             )
-        if failure and not (self._folder / child.STARTED).exists():
+        return self._graded(Status.FAULT, f"{Status.FAULT}. {self.child.describe_death()}")
+
+    def _reported(self, report: dict[str, Any]) -> Outcome:
+        failure = report.get("failure", "")[:_MOST_MESSAGE_CHARACTERS]
+        if failure and not report["answer_ran"]:
             raise ValueError(
                 f"{self.check.exercise.name} cannot be checked, whatever the answer. Mend its "
                 f"spec.py or try `warpwise doctor`, then run this again.\n{failure}"
@@ -197,17 +213,12 @@ class _Running:
                 "The checker itself failed on this answer.",
                 f"the checker itself failed, through the spec or the answer:\n{failure.rstrip()}",
             )
-        return self._verdict(code)
-
-    def _verdict(self, code: int) -> Outcome:
-        try:
-            verdict = json.loads((self._folder / child.VERDICT).read_bytes())
-            status, message = Status(verdict["status"]), str(verdict["message"])
-        except (OSError, ValueError, KeyError, TypeError):
-            status = Status.FAULT
-            message = f"{status}. The process that ran your answer died (exit code {code})."
+        status, message = Status(report["status"]), report["message"]
         if status is Status.NEEDS_ANOTHER_GPU:
             return self._in_doubt(message, "only a GPU of the spec's kind can run it, with --gpu.")
+        return self._graded(status, message)
+
+    def _graded(self, status: Status, message: str) -> Outcome:
         return Outcome(str(status), self._with_output(message))
 
     def _in_doubt(self, message: str, doubt: str) -> Outcome:
@@ -216,19 +227,5 @@ class _Running:
     def _with_output(self, message: str) -> str:
         if len(message) > _MOST_MESSAGE_CHARACTERS:
             message = message[:_MOST_MESSAGE_CHARACTERS] + " [cut short]"
-        printed = self._read(child.OUTPUT, worker.MOST_OUTPUT_BYTES).rstrip()
+        printed = self.child.take_output().rstrip()
         return f"{message}\n\nYour answer printed:\n{printed}" if printed else message
-
-    def _read(self, name: str, most: int = _MOST_MESSAGE_CHARACTERS) -> str:
-        with contextlib.suppress(OSError), (self._folder / name).open("rb") as file:
-            return file.read(most).decode(errors="replace")
-        return ""
-
-    def clear_away(self) -> None:
-        if sys.platform != "win32" and self.process.pid:
-            with contextlib.suppress(OSError):  # the group is usually empty by now
-                os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.kill()
-        self.process.join()
-        self.process.close()
-        shutil.rmtree(self._folder, ignore_errors=True)

@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-import warpwise
+from warpwise import paths
 from warpwise.course.catalog import Exercise
 from warpwise.course.classroom import FORMAT
 from warpwise.course.classroom.pool import Check, Outcome
@@ -70,7 +70,7 @@ def _exercise_digest(exercise: Exercise) -> str:
 
 @functools.cache
 def _checker_digest() -> str:
-    return _digest(Path(warpwise.__file__).parent.rglob("*.py"))
+    return _digest(paths.PACKAGE.rglob("*.py"))
 
 
 def _digest(files: Iterable[Path]) -> str:

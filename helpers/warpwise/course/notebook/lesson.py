@@ -9,7 +9,7 @@ from torch import Tensor
 from warpwise import jit, show
 from warpwise.course import catalog
 from warpwise.course.answers import attempts
-from warpwise.course.checker import loading
+from warpwise.course.checker import loading, worker
 from warpwise.course.notebook import stand_in
 from warpwise.emulator import Counts
 from warpwise.jit.timer import queued_time
@@ -32,7 +32,7 @@ _COLUMNS: dict[str, Callable[[Counts], int]] = {
 def answer(name: str) -> jit.Module | ModuleType | stand_in.StandIn:
     """Your passed answer to an exercise, ready to call; until you have one, the course's."""
     exercise = catalog.find(name)
-    own = None if attempts.verifying() else attempts.passed_answer(exercise)
+    own = None if worker.verifying() else attempts.passed_answer(exercise)
     if own is None and not exercise.solution.exists():
         reference = stand_in.for_exercise(exercise)
         print(f"{name}: using PyTorch's reference, not a kernel, until your answer passes.")

@@ -46,7 +46,7 @@ def exercise(line: str, cell: str) -> None:
         found = catalog.find(name.strip())
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if attempts.verifying():
+    if worker.verifying():
         display(verdict_card(found, attempts.verify_solution(found)))
         return
     edited = frontend.cell_was_edited(cell)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from warpwise import jit, show
 from warpwise.course.answers import attempts
+from warpwise.course.checker import worker
 from warpwise.course.notebook import transcripts
 from warpwise.course.notebook.transcripts import Result
 from warpwise.course.notebook.workbench import (
@@ -84,7 +85,7 @@ class Terminal:
             return live
         if not _succeeded(recorded.results[command] for command in commands):
             return live  # the lesson shows this failure on purpose
-        if attempts.verifying():
+        if worker.verifying():
             raise AssertionError(live.text)
         return show.stack(live, self._recording(commands, "That failed here"))
 
@@ -115,7 +116,7 @@ class Terminal:
             if name not in compiled or not self._temporary:
                 continue
             whose = "the course's solution" if exercise.solution.exists() else "still the starter"
-            if own := None if attempts.verifying() else attempts.passed_answer(exercise):
+            if own := None if worker.verifying() else attempts.passed_answer(exercise):
                 write_atomically(self.folder / name, own[0])
                 whose = own[1]
             words.append(f" `{name}` is {whose}.")
@@ -126,7 +127,7 @@ class Terminal:
         if transcript is None:
             message = f"{obstacle}, and the course" if obstacle else "The course"
             message += " has no recording of these commands."
-            if attempts.verifying():
+            if worker.verifying():
                 raise AssertionError("\n".join([message, *commands]))
             return paragraph(message)
         label = f"{obstacle}, so this is a recording" if obstacle else "This is a recording"
