@@ -40,7 +40,7 @@ class Launch:
     ) -> None:
         self.program, self.function, self.gpu = program, function, gpu
         self.grid, self.block, self.shared_bytes = grid, block, shared_bytes
-        self.columns = -(-math.prod(block) // WARP) * WARP
+        self.columns = math.ceil(math.prod(block) / WARP) * WARP
         self.context = Context(program.routine(function.name))
         self.locator = Locator(program.module.files, sources)
         self.space = AddressSpace(program, self._source_text(sources))

@@ -24,6 +24,7 @@ def demangle(symbol: str) -> str:
 
 def lacks_initializer(name: str, source: str) -> bool:
     """Whether C++ source declares a __constant__ variable of this name, and gives it no value."""
+    # No job for tree-sitter, which takes the type for the name in `MACRO float table[4];`.
     code, word = _COMMENT.sub(" ", source), rf"(?<![\w$]){re.escape(name)}\b"
     statements = [each for each in re.findall(r"__constant__[^;]*;", code) if re.search(word, each)]
     declarations = " ".join(statements) or code  # a macro may hide the keyword

@@ -1,6 +1,7 @@
 """The shape of a shared array, read from its declaration: PTX keeps only the size in bytes.
 
-The reading is rough, so a shape is believed only if it gives exactly that size.
+The reading is rough, so a shape is believed only if it gives exactly that size. It goes by
+patterns because tree-sitter misreads a declaration that has a macro or `__align__` before its type.
 """
 
 import ast
