@@ -3,50 +3,37 @@
 Each name below is imported on first use, so `import warpwise` is instant and touches no GPU.
 """
 
-import importlib
 from typing import Any
 
-_SUBPACKAGES = ("nn", "ops", "show")
-_HOMES = {
-    "CompileError": "jit",
-    "KernelFault": "jit",
-    "compile": "jit",
-    "load": "jit",
-    "wrap": "jit",
-    "fuse": "fusion",
-    "activation": "fusion",
-    "hugging_face_attention": "ops.hugging_face",
-    "emulated": "nn",
-    "answer": "course.notebook.lesson",
-    "assert_close": "course.notebook.lesson",
-    "compare": "course.notebook.lesson",
-    "experiment": "course.notebook.experiments",
-    "size": "course.notebook.lesson",
-    "download": "course.setup.colab",
-    "set_up_colab": "course.setup.colab",
-    "hint": "course.notebook.tutor",
-    "history": "course.notebook.tutor",
-    "progress": "course.notebook.tutor",
-    "reset": "course.notebook.tutor",
-    "solution": "course.notebook.tutor",
-    "trace": "jit",
-    "photo": "course.material.photo",
-    "playground": "course.notebook.playgrounds",
-    "Terminal": "course.notebook.terminal",
-}
+# Colab's set-up cell imports this file before it installs anything. Colab has lazy_loader.
+import lazy_loader
 
-__all__ = ["device", *_SUBPACKAGES, *_HOMES]
+_import_on_first_use, _, _names = lazy_loader.attach(
+    __name__,
+    submodules=["nn", "ops", "show"],
+    submod_attrs={
+        "jit": ["CompileError", "KernelFault", "compile", "load", "trace", "wrap"],
+        "fusion": ["activation", "fuse"],
+        "ops.hugging_face": ["hugging_face_attention"],
+        "nn": ["emulated"],
+        "course.material.photo": ["photo"],
+        "course.notebook.experiments": ["experiment"],
+        "course.notebook.lesson": ["answer", "assert_close", "compare", "size"],
+        "course.notebook.playgrounds": ["playground"],
+        "course.notebook.terminal": ["Terminal"],
+        "course.notebook.tutor": ["download", "hint", "history", "progress", "reset", "solution"],
+        "course.setup.colab": ["set_up_colab"],
+    },
+)
+__all__ = ["device", *_names]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "device":
-        return importlib.import_module("warpwise.jit").default_device()
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"warpwise.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'warpwise' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"warpwise.{_HOMES[name]}"), name)
-    return globals()[name]
+    if name == "device":  # asked anew each time, since WARPWISE_DEVICE may change
+        from warpwise.jit import default_device
+
+        return default_device()
+    return _import_on_first_use(name)
 
 
 def __dir__() -> list[str]:

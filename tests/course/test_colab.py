@@ -13,7 +13,7 @@ from warpwise import paths
 from warpwise.course import catalog
 from warpwise.course.answers.folder import Answers
 from warpwise.course.checker.verdict import Status, Verdict
-from warpwise.course.notebook import magics
+from warpwise.course.notebook import magics, tutor
 from warpwise.course.setup import colab, stamp
 
 USUAL = dict.fromkeys(colab._EVERYWHERE, "1")
@@ -55,7 +55,7 @@ def test_without_drive_a_verdict_offers_a_download(on_colab, tmp_path):
     colab.set_up_colab()
     assert "end with this Colab runtime" in card_text()
     Answers(catalog.find("increment")).save("mine")
-    colab.download()
+    tutor.download()
     assert zipfile.ZipFile(tmp_path / "submission.zip").read("increment.py").strip() == b"mine"
 
 

@@ -1,15 +1,19 @@
 """What a learner can ask in a notebook about an exercise, or about them all."""
 
+import importlib
 import itertools
 import secrets
+import sys
 from collections import Counter
 
-from warpwise import show
+from warpwise import paths, show
 from warpwise.course import catalog
 from warpwise.course.answers import attempts
 from warpwise.course.answers.folder import Answers
 from warpwise.course.checker.verdict import Status
+from warpwise.course.classroom.submit import pack
 from warpwise.course.notebook import frontend
+from warpwise.course.setup import colab
 from warpwise.files import read_source
 from warpwise.show.verdict import Tone, card, checklist, paragraph
 
@@ -85,6 +89,16 @@ def progress() -> show.Html:
     passed = sum(each == Status.PASSED for each in standing.values())
     key = paragraph("✓ passed, ✗ started but not passed, ○ not started.", quiet=True)
     return show.stack(paragraph(f"{passed} of {len(standing)} passed."), checklist(lessons), key)
+
+
+def download() -> None:
+    """On Colab, send your answers to your browser, as the zip that `warpwise submit` makes."""
+    if "google.colab" not in sys.modules:
+        raise RuntimeError(f"This is not Colab. Your answers are in {paths.answers()}.")
+    target = colab.CONTENT / "submission.zip"
+    for name, standing in pack(target).items():
+        print(f"{name}: {standing}")
+    importlib.import_module("google.colab.files").download(str(target))
 
 
 def _tone(standing: str) -> Tone:

@@ -78,18 +78,6 @@ def reminder() -> str | None:
     )
 
 
-def download() -> None:
-    """On Colab, send your answers to your browser, as the zip that `warpwise submit` makes."""
-    from warpwise.course.classroom.submit import pack
-
-    if "google.colab" not in sys.modules:
-        raise RuntimeError(f"This is not Colab. Your answers are in {paths.answers()}.")
-    target = CONTENT / "submission.zip"
-    for name, standing in pack(target).items():
-        print(f"{name}: {standing}")
-    importlib.import_module("google.colab.files").download(str(target))
-
-
 def _installed() -> dict[str, str]:
     found: dict[str, str] = {}
     for package in importlib.metadata.distributions():
