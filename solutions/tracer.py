@@ -1,4 +1,4 @@
-# A tracer: stand-ins for tensors, which compute nothing and write down what is done to them.
+# A tracer: proxies for tensors, which compute nothing and write down what is done to them.
 # Python does the parsing, and runs any loops and calls. The list comes out in a workable order,
 # because an operand has to exist before anything can be done to it.
 import numpy as np
@@ -9,7 +9,7 @@ from warpwise.fusion import Graph, Node
 def record(nodes, op, *operands):
     used = []
     for operand in operands:
-        if isinstance(operand, StandIn):
+        if isinstance(operand, Proxy):
             used.append(operand.node)
         else:
             # The list only grows, so its length is a name that nothing has yet.
@@ -17,12 +17,12 @@ def record(nodes, op, *operands):
             used.append(nodes[-1])
     shape = np.broadcast_shapes(*[node.shape for node in used])
     nodes.append(Node(f"t{len(nodes)}", op, tuple(node.name for node in used), shape))
-    return StandIn(nodes, nodes[-1])
+    return Proxy(nodes, nodes[-1])
 
 
-class StandIn:
+class Proxy:
     def __init__(self, nodes, node):
-        self.nodes = nodes  # the list that every stand-in of this trace shares
+        self.nodes = nodes  # the list that every proxy of this trace shares
         self.node = node  # the node whose result this one stands for
 
     def __add__(self, other):  # self + other
@@ -62,6 +62,6 @@ class StandIn:
 
 def trace(fn, shapes):
     nodes = [Node(name, "input", shape=tuple(shape)) for name, shape in shapes.items()]
-    result = fn(*[StandIn(nodes, node) for node in nodes])
+    result = fn(*[Proxy(nodes, node) for node in nodes])
     outputs = result if isinstance(result, tuple) else (result,)
     return Graph(tuple(nodes), tuple(output.node.name for output in outputs))

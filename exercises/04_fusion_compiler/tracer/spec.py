@@ -28,7 +28,7 @@ FUNCTIONS = {
 
 
 def as_function(graph: Graph) -> object:
-    """A Python function that does what the graph says, to tensors or to stand-ins."""
+    """A Python function that does what the graph says, to tensors or to proxies."""
 
     def function(*inputs: object) -> tuple[object, ...]:
         values = dict(zip(SHAPES, inputs, strict=True))
@@ -69,9 +69,7 @@ def check(answer: ModuleType) -> None:
         except TypeError as error:
             if "unsupported operand" not in str(error):
                 raise
-            raise WrongAnswer(
-                f"Tracing {text} needs a method that StandIn lacks: {error}"
-            ) from None
+            raise WrongAnswer(f"Tracing {text} needs a method that Proxy lacks: {error}") from None
         expected = trace(lambda x, w, b, run=function: run(x, w, b), tensors, {}).graph
         if flaw := flaw_in_nodes(got) or flaw_in(got, like=expected):
             raise WrongAnswer(
@@ -88,10 +86,10 @@ spec = PythonSpec(
     title="Record a function as a graph",
     check=check,
     hints=[
-        "In record, first turn each operand into a node: a StandIn has one already, and a number "
+        "In record, first turn each operand into a node: a Proxy has one already, and a number "
         'needs a new one. f"t{len(nodes)}" is a name that is still free.',
         "With those nodes in a list `used`, the new node's operands are "
-        "tuple(node.name for node in used). Append it, and return StandIn(nodes, that_node).",
+        "tuple(node.name for node in used). Append it, and return Proxy(nodes, that_node).",
         "You need __sub__, __rsub__, __truediv__ and __rtruediv__. For 1 - x, Python calls "
         "x.__rsub__(1), so there `other` comes first.",
     ],

@@ -1,4 +1,4 @@
-# trace(fn, {"x": (3, 4), "w": (4,)}) calls fn on stand-ins of those shapes, and returns its Graph.
+# trace(fn, {"x": (3, 4), "w": (4,)}) calls fn on proxies of those shapes, and returns its Graph.
 # fn may use + - * / with a number on either side, and exp, tanh, relu and the tanh form of gelu.
 import numpy as np
 
@@ -6,16 +6,16 @@ from warpwise.fusion import Graph, Node
 
 
 def record(nodes, op, *operands):
-    # TODO: append one Node for `op` to `nodes`, and return a StandIn for it.
+    # TODO: append one Node for `op` to `nodes`, and return a Proxy for it.
     # - Node(name, op, operands, shape): a new name, and a tuple of its operands' names.
     # - An operand that is a number first needs its own Node(name, "constant", value=float(...)).
     # - np.broadcast_shapes(*shapes) gives the shape of the result.
     raise NotImplementedError
 
 
-class StandIn:
+class Proxy:
     def __init__(self, nodes, node):
-        self.nodes = nodes  # the list that every stand-in of this trace shares
+        self.nodes = nodes  # the list that every proxy of this trace shares
         self.node = node  # the node whose result this one stands for
 
     def __add__(self, other):  # self + other
@@ -44,6 +44,6 @@ class StandIn:
 
 def trace(fn, shapes):
     nodes = [Node(name, "input", shape=tuple(shape)) for name, shape in shapes.items()]
-    result = fn(*[StandIn(nodes, node) for node in nodes])
+    result = fn(*[Proxy(nodes, node) for node in nodes])
     outputs = result if isinstance(result, tuple) else (result,)
     return Graph(tuple(nodes), tuple(output.node.name for output in outputs))
