@@ -1,1 +1,1 @@
-"""Exercises: their specs, the checker and its worker, saved answers, and the notebook's magic."""
+"""The course around the kernels. docs/contributing.md has a map of its folders."""
