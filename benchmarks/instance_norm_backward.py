@@ -18,12 +18,12 @@ Path = ByLanes | ByBlock | Split
 
 def candidates(problem: Problem) -> list[Path]:
     paths: list[Path] = [choose_path(problem)]
-    for packs in (each for each in (1, 2, 4) if each * problem.width <= 16):
-        team = ceil_div(problem.size, packs * problem.width)
-        paths += [ByLanes(lanes, packs) for lanes in (16, 32) if team <= lanes]
-        if team <= MAX_THREADS:
-            paths.append(ByBlock(round_up(team, WARP), packs))
-        paths += [Split(threads, packs) for threads in (256, 512) if team > 2 * threads]
+    for vectors in (each for each in (1, 2, 4) if each * problem.width <= 16):
+        needed = ceil_div(problem.size, vectors * problem.width)
+        paths += [ByLanes(lanes, vectors) for lanes in (16, 32) if needed <= lanes]
+        if needed <= MAX_THREADS:
+            paths.append(ByBlock(round_up(needed, WARP), vectors))
+        paths += [Split(threads, vectors) for threads in (256, 512) if needed > 2 * threads]
     return list(dict.fromkeys(paths))
 
 

@@ -4,13 +4,13 @@
 //   k, v      [batch, key heads, length, DIM]
 //   key_mask  [batch, length], or null
 //
-// A block owns QUERIES neighbouring queries of one head, and walks over the keys that they can
-// see, KEYS at a time. A warp owns WARP_QUERIES of them, and its lanes form 4 teams of 8. A team
-// owns every fourth query. Each member computes, for all of the team's queries, the scores of
-// every eighth key and an eighth of the output's columns.
+// A block owns QUERIES neighbouring queries of one head, and loops over the keys that they can
+// see, KEYS at a time. A warp owns WARP_QUERIES of them, and its lanes form 4 subwarps of 8. A
+// subwarp owns every fourth query. Each lane computes, for all of the subwarp's queries, the scores
+// of every eighth key and an eighth of the output's columns.
 //
-// So a thread holds a small matrix of sums in registers, a *register tile*, and uses each number
-// that it reads from shared memory for a whole row or column of it.
+// So a thread holds a small matrix of accumulators, a *register tile*, and uses each number that
+// it reads from shared memory for a whole row or column of it.
 
 #include "attention/softmax.cuh"
 #include "attention/tiles.cuh"
@@ -21,7 +21,7 @@
 #define WARPS 4
 #define WARP_QUERIES 16
 #define KEYS 32
-#define MIN_BLOCKS 2  // per multiprocessor: tells the compiler how many registers it may use
+#define MIN_BLOCKS 2  // per SM: tells the compiler how many registers it may use
 #endif
 
 constexpr int THREADS = 32 * WARPS;
@@ -45,7 +45,7 @@ __device__ __forceinline__ Floats<N>& floats_at(float* first) {
 struct Shared {
     Tile<float, QUERIES, DIM> q;
     Tile<float, KEYS, DIM> k, v;
-    // [warp][team][key][query]. The padding sends neighbouring teams to different banks.
+    // [warp][subwarp][key][query]. The padding sends neighbouring subwarps to different banks.
     float weights[WARPS][4][KEYS * MY_QUERIES + (MY_QUERIES == 8 ? 4 : 16)];
 };
 
@@ -57,27 +57,27 @@ using Softmaxes = RunningSoftmax[MY_QUERIES];
 // in matching pairs, so lanes 1 apart share their keys, and lanes 2 apart their queries.
 struct Place {
     int warp = warp_number();
-    int team = threadIdx.x % 2 + threadIdx.x / 16 % 2 * 2;
-    int member = threadIdx.x / 2 % 8;
+    int subwarp = threadIdx.x % 2 + threadIdx.x / 16 % 2 * 2;
+    int rank = threadIdx.x / 2 % 8;
 
     __device__ int row(int i) const {
-        return warp * WARP_QUERIES + 4 * i + team;
+        return warp * WARP_QUERIES + 4 * i + subwarp;
     }
     __device__ int key(int j) const {
-        return 8 * j + member;
+        return 8 * j + rank;
     }
     __device__ int column(int c) const {  // for c at the start of a run
-        return 8 * c + RUN * member;
+        return 8 * c + RUN * rank;
     }
 };
 
-__device__ __forceinline__ float team_max(float x) {
+__device__ __forceinline__ float subwarp_max(float x) {
 #pragma unroll
     for (int apart = 2; apart <= 8; apart *= 2) x = fmaxf(x, __shfl_xor_sync(ALL_LANES, x, apart));
     return x;
 }
 
-__device__ __forceinline__ float team_sum(float x) {
+__device__ __forceinline__ float subwarp_sum(float x) {
 #pragma unroll
     for (int apart = 2; apart <= 8; apart *= 2) x += __shfl_xor_sync(ALL_LANES, x, apart);
     return x;
@@ -128,22 +128,22 @@ __device__ __forceinline__ void mask_scores(Scores& scores,
     for (int i = 0; i < MY_QUERIES; ++i) {
 #pragma unroll
         for (int j = 0; j < MY_KEYS; ++j) {
-            const unsigned visible = mask.visible(p, first_query + me.row(i), j / 4, me.member);
+            const unsigned visible = mask.visible(p, first_query + me.row(i), j / 4, me.rank);
             if (!(visible & 1u << 8 * (j % 4))) scores[i][j] = -INFINITY;
         }
     }
 }
 
-// The online softmax. Every member needs all of its team's weights, so they go to shared memory.
+// The online softmax. Every lane needs all of its subwarp's weights, so they go to shared memory.
 __device__ __forceinline__ void weigh_scores(const Scores& scores, Softmaxes& softmax,
                                              Outputs& outputs, float scale_log2, Shared& shared,
                                              Place me) {
 #pragma unroll
     for (int i = 0; i < MY_QUERIES; ++i) {
-        float highest = scores[i][0];
+        float tile_max = scores[i][0];
 #pragma unroll
-        for (int j = 1; j < MY_KEYS; ++j) highest = fmaxf(highest, scores[i][j]);
-        const float rescale = softmax[i].raise(team_max(highest), scale_log2);
+        for (int j = 1; j < MY_KEYS; ++j) tile_max = fmaxf(tile_max, scores[i][j]);
+        const float rescale = softmax[i].update_max(subwarp_max(tile_max), scale_log2);
 #pragma unroll
         for (int c = 0; c < MY_COLUMNS; ++c) outputs[i][c] *= rescale;
     }
@@ -154,7 +154,8 @@ __device__ __forceinline__ void weigh_scores(const Scores& scores, Softmaxes& so
         for (int i = 0; i < MY_QUERIES; ++i) {
             weights.at[i] = softmax[i].weigh(scores[i][j], scale_log2);
         }
-        floats_at<MY_QUERIES>(&shared.weights[me.warp][me.team][me.key(j) * MY_QUERIES]) = weights;
+        floats_at<MY_QUERIES>(&shared.weights[me.warp][me.subwarp][me.key(j) * MY_QUERIES]) =
+            weights;
     }
 }
 
@@ -163,7 +164,7 @@ __device__ __forceinline__ void multiply_values(Outputs& outputs, Shared& shared
 #pragma unroll 8
     for (int key = 0; key < KEYS; ++key) {
         const Floats<MY_QUERIES> weights =
-            floats_at<MY_QUERIES>(&shared.weights[me.warp][me.team][key * MY_QUERIES]);
+            floats_at<MY_QUERIES>(&shared.weights[me.warp][me.subwarp][key * MY_QUERIES]);
 #pragma unroll
         for (int c = 0; c < MY_COLUMNS; c += RUN) {
             const Floats<RUN> values = floats_at<RUN>(&shared.v.at[key][me.column(c)]);
@@ -181,7 +182,7 @@ __device__ __forceinline__ void write_outputs(const Outputs& outputs, const Soft
                                               float* out, int rows, Place me) {
 #pragma unroll
     for (int i = 0; i < MY_QUERIES; ++i) {
-        const float factor = normalizer(team_sum(softmax[i].sum));
+        const float factor = inverse_normalizer(subwarp_sum(softmax[i].row_sum));
 #pragma unroll
         for (int c = 0; c < MY_COLUMNS; c += RUN) {
             Floats<RUN> run;
@@ -198,42 +199,42 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     extern __shared__ uint4 shared_memory[];
     Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
 
-    const Share share(p, QUERIES);
-    const Head<float> queries(q, p.q, share.batch, share.head);
-    const Head<float> keys(k, p.k, share.batch, share.key_head);
-    const Head<float> values(v, p.v, share.batch, share.key_head);
-    if (key_mask != nullptr) key_mask += static_cast<long long>(share.batch) * p.length;
+    const BlockInfo block(p, QUERIES);
+    const Head<float> queries(q, p.q, block.batch, block.head);
+    const Head<float> keys(k, p.k, block.batch, block.key_head);
+    const Head<float> values(v, p.v, block.batch, block.key_head);
+    if (key_mask != nullptr) key_mask += static_cast<long long>(block.batch) * p.length;
 
     const Place me;
-    const int warps_first_query = share.first_query + me.warp * WARP_QUERIES;
+    const int warps_first_query = block.first_query + me.warp * WARP_QUERIES;
 
-    shared.q.start_loading<THREADS>(queries, share.first_query, p.length);
-    shared.k.start_loading<THREADS>(keys, share.first_key, share.end_key);
+    shared.q.start_loading<THREADS>(queries, block.first_query, p.length);
+    shared.k.start_loading<THREADS>(keys, block.first_key, block.end_key);
 
     Outputs outputs = {};
     Softmaxes softmax;
     // The values arrive while the keys are multiplied, and the next keys while the values are.
-    for (int key = share.first_key; key < share.end_key; key += KEYS) {
+    for (int key = block.first_key; key < block.end_key; key += KEYS) {
         const TileMask<WARP_QUERIES, KEYS> mask(p, key_mask, warps_first_query, key);
 
         wait_for_copies<0>();
         __syncthreads();  // these keys have arrived; nobody still reads the last values or weights
-        shared.v.start_loading<THREADS>(values, key, share.end_key);
+        shared.v.start_loading<THREADS>(values, key, block.end_key);
         if (!mask.sees_none) {
             Scores scores = {};
             multiply_keys(scores, shared, me);
-            if (!mask.sees_all) mask_scores(scores, mask, p, share.first_query, me);
+            if (!mask.sees_all) mask_scores(scores, mask, p, block.first_query, me);
             weigh_scores(scores, softmax, outputs, p.scale_log2, shared, me);
         }
 
         wait_for_copies<0>();
         __syncthreads();  // these values and weights are in place; nobody still reads these keys
-        if (key + KEYS < share.end_key) {
-            shared.k.start_loading<THREADS>(keys, key + KEYS, share.end_key);
+        if (key + KEYS < block.end_key) {
+            shared.k.start_loading<THREADS>(keys, key + KEYS, block.end_key);
         }
         if (!mask.sees_none) multiply_values(outputs, shared, me);
     }
 
-    write_outputs(outputs, softmax, out + share.first_output_row * DIM,
-                  p.length - share.first_query, me);
+    write_outputs(outputs, softmax, out + block.first_output_row * DIM,
+                  p.length - block.first_query, me);
 }

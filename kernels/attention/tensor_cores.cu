@@ -4,7 +4,7 @@
 //   k, v      [batch, key heads, length, DIM]
 //   key_mask  [batch, length], or null
 //
-// A block owns QUERIES neighbouring queries of one head, and walks over the keys that they can
+// A block owns QUERIES neighbouring queries of one head, and loops over the keys that they can
 // see, KEYS at a time. Each warp owns STRIPS strips of 16 queries, whose scores, weights and
 // output never leave its registers. common/mma.cuh says which lane holds which element: a lane
 // has parts of two rows of a strip, and shares each row with three neighbouring lanes.
@@ -22,7 +22,7 @@
 #define WARPS 4
 #define WARP_QUERIES 32
 #define KEYS 64
-#define MIN_BLOCKS 2  // per multiprocessor: tells the compiler how many registers it may use
+#define MIN_BLOCKS 2  // per SM: tells the compiler how many registers it may use
 #endif
 
 using T = ELEMENT;
@@ -76,19 +76,19 @@ __device__ __forceinline__ void subtract_origins(Scores& scores, const Softmaxes
 // The online softmax: turns a tile's scores into weights, in place.
 __device__ __forceinline__ void weigh_scores(Scores& scores, Softmaxes& softmax, Outputs& outputs,
                                              float scale_log2) {
-    float maxima[STRIPS][2];
+    float lane_max[STRIPS][2];
     bool covered = true;
 #pragma unroll
     for (int row = 0; row < 2 * STRIPS; ++row) {
         const int strip = row / 2, half = row % 2;
-        float highest = -INFINITY;
+        float tile_max = -INFINITY;
 #pragma unroll
         for (int n = 0; n < KEYS / 8; ++n) {
-            highest = fmaxf(highest, scores[strip][n][2 * half]);
-            highest = fmaxf(highest, scores[strip][n][2 * half + 1]);
+            tile_max = fmaxf(tile_max, scores[strip][n][2 * half]);
+            tile_max = fmaxf(tile_max, scores[strip][n][2 * half + 1]);
         }
-        maxima[strip][half] = highest;
-        covered &= softmax[strip][half].covers(highest, scale_log2);
+        lane_max[strip][half] = tile_max;
+        covered &= softmax[strip][half].covers(tile_max, scale_log2);
     }
 
     // Any shift gives the same softmax, so it need only be near the maximum. After a query's first
@@ -98,10 +98,10 @@ __device__ __forceinline__ void weigh_scores(Scores& scores, Softmaxes& softmax,
 #pragma unroll
         for (int row = 0; row < 2 * STRIPS; ++row) {
             const int strip = row / 2, half = row % 2;
-            float highest = maxima[strip][half];
-            highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 1));
-            highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, 2));
-            const float rescale = softmax[strip][half].raise(highest, scale_log2);
+            float tile_max = lane_max[strip][half];
+            tile_max = fmaxf(tile_max, __shfl_xor_sync(ALL_LANES, tile_max, 1));
+            tile_max = fmaxf(tile_max, __shfl_xor_sync(ALL_LANES, tile_max, 2));
+            const float rescale = softmax[strip][half].update_max(tile_max, scale_log2);
             huge |= softmax[strip][half].has_origin();
 #pragma unroll
             for (int n = 0; n < DIM / 8; ++n) {
@@ -132,10 +132,10 @@ __device__ __forceinline__ void write_outputs(const Outputs& outputs, const Soft
 #pragma unroll
     for (int row = 0; row < 2 * STRIPS; ++row) {
         const int strip = row / 2, half = row % 2;
-        float sum = softmax[strip][half].sum;
+        float sum = softmax[strip][half].row_sum;
         sum += __shfl_xor_sync(ALL_LANES, sum, 1);
         sum += __shfl_xor_sync(ALL_LANES, sum, 2);
-        const float factor = normalizer(sum);
+        const float factor = inverse_normalizer(sum);
 #pragma unroll
         for (int n = 0; n < DIM / 8; ++n) {
             store_pair(&staging[8 * row + lane / 4][8 * n + 2 * (lane % 4)],
@@ -160,36 +160,36 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     extern __shared__ uint4 shared_memory[];
     Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
 
-    const Share share(p, QUERIES);
-    const Head<T> queries(q, p.q, share.batch, share.head);
-    const Head<T> keys(k, p.k, share.batch, share.key_head);
-    const Head<T> values(v, p.v, share.batch, share.key_head);
-    if (key_mask != nullptr) key_mask += static_cast<long long>(share.batch) * p.length;
+    const BlockInfo block(p, QUERIES);
+    const Head<T> queries(q, p.q, block.batch, block.head);
+    const Head<T> keys(k, p.k, block.batch, block.key_head);
+    const Head<T> values(v, p.v, block.batch, block.key_head);
+    if (key_mask != nullptr) key_mask += static_cast<long long>(block.batch) * p.length;
 
     const int lane = threadIdx.x % 32;
     const int first_row = warp_number() * WARP_QUERIES;  // of this warp, within the block
-    const int first_query = share.first_query + first_row;
+    const int first_query = block.first_query + first_row;
     Row* my_queries = &shared.q.at[first_row];
 
-    shared.q.start_loading<THREADS>(queries, share.first_query, p.length);
-    shared.k.start_loading<THREADS>(keys, share.first_key, share.end_key);
+    shared.q.start_loading<THREADS>(queries, block.first_query, p.length);
+    shared.k.start_loading<THREADS>(keys, block.first_key, block.end_key);
 
     Outputs outputs = {};
     Softmaxes softmax;
     // The values arrive while the keys are multiplied, and the next keys while the values are.
-    for (int key = share.first_key; key < share.end_key; key += KEYS) {
+    for (int key = block.first_key; key < block.end_key; key += KEYS) {
         const TileMask<WARP_QUERIES, KEYS> mask(p, key_mask, first_query, key);
         Scores scores = {};
 
         wait_for_copies<0>();
         __syncthreads();  // these keys have arrived, and no warp still reads the last values
-        shared.v.start_loading<THREADS>(values, key, share.end_key);
+        shared.v.start_loading<THREADS>(values, key, block.end_key);
         if (!mask.sees_none) multiply_keys(scores, my_queries, shared.k.at, lane);
 
         wait_for_copies<0>();
         __syncthreads();  // these values have arrived, and no warp still reads these keys
-        if (key + KEYS < share.end_key) {
-            shared.k.start_loading<THREADS>(keys, key + KEYS, share.end_key);
+        if (key + KEYS < block.end_key) {
+            shared.k.start_loading<THREADS>(keys, key + KEYS, block.end_key);
         }
         if (mask.sees_none) continue;
         if (!mask.sees_all) mask_scores(scores, mask, p, first_query, lane);
@@ -197,6 +197,6 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         multiply_values(outputs, scores, shared.v.at, lane);
     }
 
-    write_outputs(outputs, softmax, my_queries, out + (share.first_output_row + first_row) * DIM,
+    write_outputs(outputs, softmax, my_queries, out + (block.first_output_row + first_row) * DIM,
                   p.length - first_query, lane);
 }

@@ -18,15 +18,15 @@ struct Problem {
     float scale_log2;   // scale * log2(e), positive: exp(scale * s) = 2^(scale_log2 * s)
 };
 
-// One block's share of the problem: up to `queries` neighbouring queries of one head.
-struct Share {
+// One block's work tile: up to `queries` neighbouring queries of one head.
+struct BlockInfo {
     int batch, head, key_head;
     int first_query;
     int first_key, end_key;  // no query of the block sees a key outside [first_key, end_key)
     long long first_output_row;
 
     // The grid has one dimension, because the other two stop at 65,535 blocks.
-    __device__ Share(const Problem& p, int queries) {
+    __device__ BlockInfo(const Problem& p, int queries) {
         const unsigned blocks_per_head = (p.length + queries - 1) / queries;
         const unsigned batch_head = blockIdx.x / blocks_per_head;
         batch = batch_head / p.heads;

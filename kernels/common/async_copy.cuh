@@ -26,7 +26,7 @@ __device__ __forceinline__ void copy_16_async(void* shared, const void* global, 
 #endif
 }
 
-// The same through the L1 cache, for data that this multiprocessor will soon read again.
+// The same through the L1 cache, for data that this SM will soon read again.
 __device__ __forceinline__ void copy_16_async_cached(void* shared, const void* global,
                                                      bool valid = true) {
 #if __CUDA_ARCH__ >= 800

@@ -1,7 +1,7 @@
 // Reductions within a warp, by shuffles: no shared memory and no barrier.
 //
-// All 32 lanes must make the call. They work in teams of `lanes` neighbours, a power of two, and
-// every lane gets its own team's result, the same to the last bit.
+// All 32 lanes must make the call. They work in *subwarps* of `lanes` neighbours, a power of two,
+// and every lane gets its own subwarp's result, the same to the last bit.
 #pragma once
 
 constexpr int WARP_SIZE = 32;

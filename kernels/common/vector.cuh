@@ -1,25 +1,25 @@
-// Packs: neighbouring values that one instruction loads or stores, 16 bytes at most.
+// Vectorized access. A Pack is a *vector*: up to 16 bytes of neighbours that one instruction moves.
 // Also the conversions between float, in which kernels compute, and the types that tensors hold.
 #pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-// The alignment is a promise: it lets the compiler move the whole pack at once.
+// The alignment is a promise: it lets the compiler move the whole vector at once.
 template <typename T, int WIDTH = 16 / sizeof(T)>
 struct alignas(sizeof(T) * WIDTH) Pack {
     T values[WIDTH];
 };
 
-// `address` must be a multiple of the pack's size. A contiguous tensor need not start at one.
+// `address` must be a multiple of the vector's size. A contiguous tensor need not start at one.
 template <int WIDTH, typename T>
 __device__ __forceinline__ Pack<T, WIDTH> load_pack(const T* address) {
     return *reinterpret_cast<const Pack<T, WIDTH>*>(address);
 }
 
 template <int WIDTH, typename T>
-__device__ __forceinline__ void store_pack(T* address, Pack<T, WIDTH> pack) {
-    *reinterpret_cast<Pack<T, WIDTH>*>(address) = pack;
+__device__ __forceinline__ void store_pack(T* address, Pack<T, WIDTH> vector) {
+    *reinterpret_cast<Pack<T, WIDTH>*>(address) = vector;
 }
 
 __device__ __forceinline__ float to_float(float value) {

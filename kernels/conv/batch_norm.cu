@@ -11,11 +11,11 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
                     const Affine* beta, const Element* residual, Element* y, const char* scratch,
                     const Problem problem) {
     const Tile tile = my_tile(problem);
-    const int channel = tile.first_channel + team_channel(tile);
+    const int channel = tile.first_channel + subwarp_channel(tile);
     const float2 statistics = {to_float(mean[channel]) - (bias ? to_float(bias[channel]) : 0.0f),
                                to_float(variance[channel])};
     const float2 affine = load_affine(gamma, beta, tile);
 
-    Sums sums = convolve(x, weight, scratch, problem, tile);
-    finish_tile(sums, statistics, affine, residual, y, problem, tile);
+    Accumulators acc = convolve(x, weight, scratch, problem, tile);
+    finish_tile(acc, statistics, affine, residual, y, problem, tile);
 }

@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     first_pass(const Element* x, const Element* weight, Element* y, char* scratch,
                const Problem problem) {
     const Tile tile = my_tile(problem);
-    Sums sums = convolve(x, weight, scratch, problem, tile);
-    store_tile(sums, y, problem, tile);
-    write_tile_statistics(sums, scratch, problem, tile);
+    Accumulators acc = convolve(x, weight, scratch, problem, tile);
+    store_tile(acc, y, problem, tile);
+    write_tile_statistics(acc, scratch, problem, tile);
 }

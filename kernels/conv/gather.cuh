@@ -36,7 +36,7 @@ __device__ __forceinline__ int reflected(int coordinate, int size) {
 
 // Hides how a pointer was computed. Otherwise the compiler keeps its parts apart, and adds them up
 // again in 64 bits for every copy.
-__device__ __forceinline__ const Chunk* settled(const Chunk* pointer) {
+__device__ __forceinline__ const Chunk* opaque_pointer(const Chunk* pointer) {
     asm("" : "+l"(pointer));
     __builtin_assume(__isGlobal(pointer));
     return pointer;
@@ -66,14 +66,16 @@ struct Gather {
     __device__ __forceinline__ Gather(const Chunk* x, const Chunk* weight, const Problem& problem,
                                       const Tile& tile)
         : problem(problem) {
-        image = settled(x + tile.image * problem.image_chunks + tile.group * problem.group_chunks);
+        image = opaque_pointer(x + tile.image * problem.image_chunks +
+                               tile.group * problem.group_chunks);
         filter_chunks = problem.weight.height * problem.weight.width * problem.tap_chunks;
-        weights = settled(weight + static_cast<long long>(tile.first_channel) * filter_chunks);
+        weights =
+            opaque_pointer(weight + static_cast<long long>(tile.first_channel) * filter_chunks);
         weight_chunks = tile.channels * filter_chunks;
         now = position_of(threadIdx.x % ROW_CHUNKS);
         step = position_of(ROW_CHUNKS);
 
-        // Pixels past the tile's edge repeat its last one. Nobody will look at their sums.
+        // Pixels past the tile's edge repeat its last one. Nobody will look at their results.
 #pragma unroll
         for (int i = 0; i < PATCH_COPIES; ++i) {
             const unsigned pixel = tile.first_pixel + min(pixel_of_row(row(i)), tile.pixels - 1);

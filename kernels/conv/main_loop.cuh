@@ -1,4 +1,4 @@
-// The main loop: walk along k a stage at a time, fetching later stages while multiplying this one.
+// The main loop: go along k a stage at a time, fetching later stages while multiplying this one.
 // The launch provides STAGES * STAGE_CHUNKS chunks of dynamic shared memory.
 #pragma once
 
@@ -22,7 +22,7 @@ __device__ __forceinline__ void start_copies(Gather& gather, Chunk* stage) {
 
 // Two pipelines, one inside the other. Global memory runs STAGES - 1 stages ahead of shared
 // memory's readers, and shared memory runs one slice ahead of the arithmetic.
-__device__ __forceinline__ void run_pipeline(Gather& gather, Chunk* stages, Sums& sums) {
+__device__ __forceinline__ void run_pipeline(Gather& gather, Chunk* stages, Accumulators& acc) {
     static_assert(STAGES >= 2);
 #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; ++stage) {
@@ -47,7 +47,7 @@ __device__ __forceinline__ void run_pipeline(Gather& gather, Chunk* stages, Sums
             }
             slices[(slice + 1) % 2].load(stages + reading * STAGE_CHUNKS, (slice + 1) % SLICES);
             if (slice == 0) start_copies(gather, stages + vacant * STAGE_CHUNKS);
-            slices[slice % 2].multiply_into(sums);
+            slices[slice % 2].multiply_into(acc);
         }
     }
     wait_for_copies<0>();
@@ -66,7 +66,8 @@ __device__ __forceinline__ void start_loads(Gather& gather, Chunk (&next)[COPIES
 
 // A T4 has no cp.async, but a load only stalls a thread when its result is first used. So the next
 // stage waits in registers, and shared memory holds just one.
-__device__ __forceinline__ void run_through_registers(Gather& gather, Chunk* stage, Sums& sums) {
+__device__ __forceinline__ void run_through_registers(Gather& gather, Chunk* stage,
+                                                      Accumulators& acc) {
     Chunk next[COPIES];
     start_loads(gather, next);
 #pragma unroll 1
@@ -79,7 +80,7 @@ __device__ __forceinline__ void run_through_registers(Gather& gather, Chunk* sta
         for (int index = 0; index < SLICES; ++index) {
             Slice slice;
             slice.load(stage, index);
-            slice.multiply_into(sums);
+            slice.multiply_into(acc);
         }
         __syncthreads();  // everyone has read the stage before anyone overwrites it
     }
@@ -88,17 +89,17 @@ __device__ __forceinline__ void run_through_registers(Gather& gather, Chunk* sta
 #endif
 
 // This thread's share of the convolution over this block's tile.
-__device__ __forceinline__ Sums convolve(const Element* x, const Element* weight,
-                                         const char* scratch, const Problem& problem,
-                                         const Tile& tile) {
+__device__ __forceinline__ Accumulators convolve(const Element* x, const Element* weight,
+                                                 const char* scratch, const Problem& problem,
+                                                 const Tile& tile) {
     extern __shared__ Chunk shared_stages[];
     Gather gather(chunks_of(x, problem.input, scratch), chunks_of(weight, problem.weight, scratch),
                   problem, tile);
-    Sums sums = {};
+    Accumulators acc = {};
 #if __CUDA_ARCH__ >= 800
-    run_pipeline(gather, shared_stages, sums);
+    run_pipeline(gather, shared_stages, acc);
 #else
-    run_through_registers(gather, shared_stages, sums);
+    run_through_registers(gather, shared_stages, acc);
 #endif
-    return sums;
+    return acc;
 }

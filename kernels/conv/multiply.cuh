@@ -1,5 +1,5 @@
 // One warp's arithmetic. A stage is consumed in SLICES slices: `load` brings one from shared memory
-// into registers, and `multiply_into` adds its products to the sums.
+// into registers, and `multiply_into` adds its products to the accumulators.
 #pragma once
 
 #include "common/mma.cuh"
@@ -12,16 +12,16 @@
 constexpr int SLICES = ROW_CHUNKS / 2;
 
 template <typename T>
-__device__ __forceinline__ void mma(float (&sums)[4], const unsigned (&a)[4], unsigned b0,
+__device__ __forceinline__ void mma(float (&acc)[4], const unsigned (&a)[4], unsigned b0,
                                     unsigned b1) {
-    mma_m16n8k16<T>(sums, a, b0, b1);
+    mma_m16n8k16<T>(acc, a, b0, b1);
 }
 
 #if __CUDA_ARCH__ >= 800
 template <>
-__device__ __forceinline__ void mma<float>(float (&sums)[4], const unsigned (&a)[4], unsigned b0,
+__device__ __forceinline__ void mma<float>(float (&acc)[4], const unsigned (&a)[4], unsigned b0,
                                            unsigned b1) {
-    mma_m16n8k8_tf32(sums, a, b0, b1);
+    mma_m16n8k8_tf32(acc, a, b0, b1);
 }
 #endif
 
@@ -50,7 +50,7 @@ struct TensorCoreSlice {
         }
     }
 
-    __device__ __forceinline__ void multiply_into(Sums& sums) {
+    __device__ __forceinline__ void multiply_into(Accumulators& acc) {
 #pragma unroll
         for (int j = 0; j < WARP_CHANNELS / 16; ++j) {
             if (ROUND_WEIGHTS) round_fragment(weights[j]);
@@ -61,8 +61,8 @@ struct TensorCoreSlice {
 #pragma unroll
             for (int j = 0; j < WARP_CHANNELS / 16; ++j) {
                 const auto& b = weights[j];
-                mma<Element>(sums.fragments[i][2 * j], patches[i], b[0], b[1]);
-                mma<Element>(sums.fragments[i][2 * j + 1], patches[i], b[2], b[3]);
+                mma<Element>(acc.fragments[i][2 * j], patches[i], b[0], b[1]);
+                mma<Element>(acc.fragments[i][2 * j + 1], patches[i], b[2], b[3]);
             }
         }
     }
@@ -93,15 +93,14 @@ struct OrdinarySlice {
         }
     }
 
-    __device__ __forceinline__ void multiply_into(Sums& sums) {
+    __device__ __forceinline__ void multiply_into(Accumulators& acc) {
 #pragma unroll
         for (int v = 0; v < CHUNK_VALUES; ++v) {
 #pragma unroll
             for (int i = 0; i < THREAD_PIXELS; ++i) {
 #pragma unroll
                 for (int j = 0; j < THREAD_CHANNELS; ++j) {
-                    sums.at(i, j) +=
-                        to_float(patches[i].values[v]) * to_float(weights[j].values[v]);
+                    acc.at(i, j) += to_float(patches[i].values[v]) * to_float(weights[j].values[v]);
                 }
             }
         }

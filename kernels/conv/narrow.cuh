@@ -1,10 +1,9 @@
 // What the two narrow convolutions share. A layer with 3 channels on one side wastes most of a
 // tensor core, whose operands come in eights. But 3 channels times a filter's 9 columns are 27,
 // which nearly fills 32. So both kernels move the filter's columns in among the narrow side's
-// channels, and are left with the same job: a filter one column wide, from 32 values to 32.
+// channels, and are left with the same problem: a filter one column wide, from 32 values to 32.
 //
-//     sums[row][column][n] = sum over tap and k of pixels[row + tap][column][k] *
-//     weights[tap][n][k]
+//     acc[row][column][n] = sum over tap and k of pixels[row + tap][column][k] * weights[tap][n][k]
 //
 // A block owns TILE_ROWS x TILE_COLUMNS pixels, and a warp owns WARP_ROWS x 16 of those. Shared
 // memory holds the tile's input with its halo of rows, so a pixel is fetched once for all its taps.
@@ -80,11 +79,11 @@ struct Tile {
 
 // A thread's share: for each of its warp's rows, four C fragments (common/mma.cuh) of 16 columns
 // by 8 values of n.
-using Sums = float[WARP_ROWS][DEPTH / 8][4];
+using Accumulators = float[WARP_ROWS][DEPTH / 8][4];
 
-// A row of pixels serves up to WARP_ROWS rows of sums, each with another tap, so it is loaded into
-// registers once and stays there while the taps go by.
-__device__ __forceinline__ void multiply(const Chunk* lines, Sums& sums) {
+// A row of pixels serves up to WARP_ROWS rows of accumulators, each with another tap, so it is
+// loaded into registers once and stays there while the taps go by.
+__device__ __forceinline__ void multiply(const Chunk* lines, Accumulators& acc) {
     const int lane = threadIdx.x % WARP_SIZE;
     const int pixel_line = warp_row() * TILE_COLUMNS + warp_column() + lane % 16;
     const int weight_line = PIXEL_LINES + lane / 16 * 8 + lane % 8;
@@ -109,7 +108,7 @@ __device__ __forceinline__ void multiply(const Chunk* lines, Sums& sums) {
 #pragma unroll
                 for (int j = 0; j < DEPTH / 8; ++j) {
                     const unsigned* b = weights[j / 2] + j % 2 * 2;
-                    mma_m16n8k16<Element>(sums[row][j], pixels[row + tap], b[0], b[1]);
+                    mma_m16n8k16<Element>(acc[row][j], pixels[row + tap], b[0], b[1]);
                 }
             }
         }

@@ -59,7 +59,7 @@ __device__ __forceinline__ void unfold_pixels(Chunk* lines, const Element* image
     }
 }
 
-// A lane gets columns 2t and 2t + 1 of each of four fragments. With the channels dealt to the
+// A lane gets columns 2t and 2t + 1 of each of four fragments. With the channels mapped to the
 // columns in this order, those are eight neighbours in memory.
 __device__ __forceinline__ int channel_of(int n) {
     return n % 8 / 2 * 8 + n / 8 * 2 + n % 2;
@@ -87,8 +87,8 @@ __device__ __forceinline__ void unfold_weights(Chunk* lines, const Element* filt
 // A thread holds 8 channels of MY_PIXELS pixels: two columns, 8 apart, of each of its warp's rows.
 constexpr int MY_PIXELS = 2 * WARP_ROWS;
 
-__device__ __forceinline__ float value_at(const Sums& sums, int pixel, int channel) {
-    return sums[pixel / 2][channel / 2][pixel % 2 * 2 + channel % 2];
+__device__ __forceinline__ float value_at(const Accumulators& acc, int pixel, int channel) {
+    return acc[pixel / 2][channel / 2][pixel % 2 * 2 + channel % 2];
 }
 
 // Adds a value over the 8 lanes that hold the same channels.
@@ -101,7 +101,7 @@ __device__ __forceinline__ float sum_over_pixels(float value) {
 }
 
 // Leaves the moments of this warp's pixels in `by_channel`. Two passes, over registers.
-__device__ __forceinline__ void measure(const Sums& sums, const bool (&inside)[MY_PIXELS],
+__device__ __forceinline__ void measure(const Accumulators& acc, const bool (&inside)[MY_PIXELS],
                                         Moments* by_channel) {
     float count = 0.0f;
 #pragma unroll
@@ -114,11 +114,11 @@ __device__ __forceinline__ void measure(const Sums& sums, const bool (&inside)[M
     for (int j = 0; j < CHUNK_VALUES; ++j) {
         float sum = 0.0f, squares = 0.0f;
 #pragma unroll
-        for (int i = 0; i < MY_PIXELS; ++i) sum += inside[i] ? value_at(sums, i, j) : 0.0f;
+        for (int i = 0; i < MY_PIXELS; ++i) sum += inside[i] ? value_at(acc, i, j) : 0.0f;
         const float mean = per_value(sum_over_pixels(sum), count);
 #pragma unroll
         for (int i = 0; i < MY_PIXELS; ++i) {
-            const float distance = inside[i] ? value_at(sums, i, j) - mean : 0.0f;
+            const float distance = inside[i] ? value_at(acc, i, j) - mean : 0.0f;
             squares += distance * distance;
         }
         squares = sum_over_pixels(squares);
@@ -142,8 +142,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     unfold_weights(shared_lines, weight + first_channel * problem.weight.outer_stride, channels,
                    problem);
     __syncthreads();  // every line is complete before anyone reads it
-    Sums sums = {};
-    multiply(shared_lines, sums);
+    Accumulators acc = {};
+    multiply(shared_lines, acc);
 
     const int lane = threadIdx.x % WARP_SIZE;
     const int my_channel = lane % 4 * CHUNK_VALUES;
@@ -158,14 +158,14 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         Chunk chunk;
 #pragma unroll
         for (int j = 0; j < CHUNK_VALUES; ++j) {
-            chunk.values[j] = from_float<Element>(value_at(sums, i, j));
+            chunk.values[j] = from_float<Element>(value_at(acc, i, j));
         }
         if (inside[i] && my_channel < channels) {
             store_pack(y + (row * problem.out_width + column) * problem.out_channels, chunk);
         }
     }
 
-    measure(sums, inside, shared_by_warp[threadIdx.x / WARP_SIZE]);
+    measure(acc, inside, shared_by_warp[threadIdx.x / WARP_SIZE]);
     __syncthreads();  // every warp has written its part before the parts are merged
     if (threadIdx.x < channels) {
         Moments moments = {};

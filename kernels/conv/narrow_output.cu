@@ -57,7 +57,7 @@ __device__ __forceinline__ void fetch_lines(Chunk* lines, const Chunk* image, co
     wait_for_copies<0>();
 }
 
-__device__ __forceinline__ void share_parts(const Sums& sums, float* parts) {
+__device__ __forceinline__ void share_parts(const Accumulators& acc, float* parts) {
     const int lane = threadIdx.x % WARP_SIZE;
 #pragma unroll
     for (int row = 0; row < WARP_ROWS; ++row) {
@@ -68,7 +68,7 @@ __device__ __forceinline__ void share_parts(const Sums& sums, float* parts) {
                 const int n = 8 * j + lane % 4 * 2 + i % 2;
                 const int column = warp_column() + lane / 4 + i / 2 * 8;
                 const int pixel = (warp_row() + row) * TILE_COLUMNS + column;
-                if (n < PARTS) parts[n * PART_STRIDE + pixel] = sums[row][j][i];
+                if (n < PARTS) parts[n * PART_STRIDE + pixel] = acc[row][j][i];
             }
         }
     }
@@ -106,16 +106,16 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const Chunk* pixels = chunks_of(x, problem.input, scratch) + image * problem.image_chunks;
     const Chunk* filters = chunks_of(weight, problem.weight, scratch);
 
-    Sums sums = {};
+    Accumulators acc = {};
     for (int first = 0; first < problem.tap_chunks; first += LINE_CHUNKS) {
         fetch_lines(shared_lines, pixels, filters, first, problem, tile);
         __syncthreads();  // everyone's lines have landed before anyone reads them
-        multiply(shared_lines, sums);
+        multiply(shared_lines, acc);
         __syncthreads();  // nobody still reads the lines when more, or the parts, replace them
     }
 
     float* shared_parts = reinterpret_cast<float*>(shared_lines);
-    share_parts(sums, shared_parts);
+    share_parts(acc, shared_parts);
     __syncthreads();  // all the parts are there before their neighbours look
     fold_columns(shared_parts, bias, y + image * OUT_CHANNELS * problem.out_pixels, problem, tile);
 }

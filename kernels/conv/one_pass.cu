@@ -24,17 +24,17 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         grid.sync();  // the packed operands are complete before any block reads them
     }
 
-    Sums sums = convolve(x, weight, scratch, problem, tile);
-    write_tile_statistics(sums, scratch, problem, tile);
+    Accumulators acc = convolve(x, weight, scratch, problem, tile);
+    write_tile_statistics(acc, scratch, problem, tile);
     grid.sync();  // every tile's statistics are written before any are merged
 
     float2 statistics;
     if (problem.few_tiles) {
-        statistics = merge_in_teams(scratch, problem, tile);
+        statistics = merge_in_subwarps(scratch, problem, tile);
     } else {
         merge_planes(scratch, problem);
         grid.sync();  // every plane is merged before the blocks that hold it look
         statistics = merged_statistics(scratch, problem, tile);
     }
-    finish_tile(sums, statistics, affine, residual, y, problem, tile);
+    finish_tile(acc, statistics, affine, residual, y, problem, tile);
 }

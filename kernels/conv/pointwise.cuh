@@ -69,7 +69,7 @@ __device__ __forceinline__ void load_pixels(unsigned (&pixels)[THREAD_PIXELS],
 }
 
 // Adds the products of the MMA_CHANNELS from `first_channel` of the stage.
-__device__ __forceinline__ void multiply_into(Sums& sums, const PlaneStage& stage,
+__device__ __forceinline__ void multiply_into(Accumulators& acc, const PlaneStage& stage,
                                               int first_channel, const Problem& problem) {
     // A lane holds two channels, four apart (common/mma.cuh).
     unsigned low[THREAD_PIXELS], high[THREAD_PIXELS];
@@ -88,15 +88,15 @@ __device__ __forceinline__ void multiply_into(Sums& sums, const PlaneStage& stag
 #pragma unroll
         for (int i = 0; i < THREAD_PIXELS; i += 2) {
             const unsigned a[4] = {low[i], low[i + 1], high[i], high[i + 1]};
-            mma_m16n8k8_tf32(sums.fragments[i / 2][2 * j], a, b[0], b[1]);
-            mma_m16n8k8_tf32(sums.fragments[i / 2][2 * j + 1], a, b[2], b[3]);
+            mma_m16n8k8_tf32(acc.fragments[i / 2][2 * j], a, b[0], b[1]);
+            mma_m16n8k8_tf32(acc.fragments[i / 2][2 * j + 1], a, b[2], b[3]);
         }
     }
 }
 
 // This thread's share of the convolution over this block's tile.
-__device__ __forceinline__ Sums convolve(const float* x, const float* weight, const char*,
-                                         const Problem& problem, const Tile& tile) {
+__device__ __forceinline__ Accumulators convolve(const float* x, const float* weight, const char*,
+                                                 const Problem& problem, const Tile& tile) {
     extern __shared__ PlaneStage shared_stages[];
     const Chunk* planes = reinterpret_cast<const Chunk*>(x) + tile.image * problem.image_chunks +
                           tile.group * problem.group_chunks;
@@ -109,7 +109,7 @@ __device__ __forceinline__ Sums convolve(const float* x, const float* weight, co
 #pragma unroll 1
     for (int number = 0; number < STAGES - 1; ++number) start(number);
 
-    Sums sums = {};
+    Accumulators acc = {};
 #pragma unroll 1
     for (unsigned number = 0; number * STAGE_CHANNELS < problem.input.channels; ++number) {
         wait_for_copies<STAGES - 2>();
@@ -117,9 +117,9 @@ __device__ __forceinline__ Sums convolve(const float* x, const float* weight, co
         start(number + STAGES - 1);
 #pragma unroll
         for (int channel = 0; channel < STAGE_CHANNELS; channel += MMA_CHANNELS) {
-            multiply_into(sums, shared_stages[number % STAGES], channel, problem);
+            multiply_into(acc, shared_stages[number % STAGES], channel, problem);
         }
     }
     wait_for_copies<0>();
-    return sums;
+    return acc;
 }

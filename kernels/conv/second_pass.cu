@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(THREADS)
     const Tile tile = my_tile(problem);
     const float2 statistics = merged_statistics(scratch, problem, tile);
     const float2 affine = load_affine(gamma, beta, tile);
-    Sums sums = {};
-    add_tile(sums, y, problem, tile);
-    finish_tile(sums, statistics, affine, residual, y, problem, tile);
+    Accumulators acc = {};
+    add_tile(acc, y, problem, tile);
+    finish_tile(acc, statistics, affine, residual, y, problem, tile);
 }

@@ -15,7 +15,7 @@ __device__ __forceinline__ float column_sum(float value) {
 }
 
 // The epilogue: while the outputs are still in registers, their statistics cost no memory traffic.
-__device__ __forceinline__ void write_tile_statistics(Sums& sums, char* scratch,
+__device__ __forceinline__ void write_tile_statistics(Accumulators& acc, char* scratch,
                                                       const Problem& problem, const Tile& tile) {
     __shared__ float2 shared_by_warp[PIXEL_WARPS][TILE_CHANNELS];
     const auto pixels_from = [&](int first) {
@@ -29,11 +29,11 @@ __device__ __forceinline__ void write_tile_statistics(Sums& sums, char* scratch,
     for (int j = 0; j < THREAD_CHANNELS; ++j) {
         // Sums of squares cancel when the values are far from zero. Distances from one of the
         // values, the warp's first, are not.
-        const float pivot = __shfl_sync(ALL_LANES, sums.at(0, j), lane_column());
+        const float pivot = __shfl_sync(ALL_LANES, acc.at(0, j), lane_column());
         float sum = 0.0f, squares = 0.0f;
 #pragma unroll
         for (int i = 0; i < THREAD_PIXELS; ++i) {
-            const float distance = my_pixel(i) < tile.pixels ? sums.at(i, j) - pivot : 0.0f;
+            const float distance = my_pixel(i) < tile.pixels ? acc.at(i, j) - pivot : 0.0f;
             sum += distance;
             squares += distance * distance;
         }
@@ -63,7 +63,7 @@ __device__ __forceinline__ void write_tile_statistics(Sums& sums, char* scratch,
     }
 }
 
-// A team of LANES neighbouring lanes merges all the tiles of one plane. The whole warp must call.
+// A subwarp of LANES lanes merges all the tiles of one plane. The whole warp must call.
 template <int LANES>
 __device__ __forceinline__ Moments merge_tiles(const char* scratch, const Problem& problem,
                                                long long plane) {
@@ -100,28 +100,28 @@ __device__ __forceinline__ void merge_planes(char* scratch, const Problem& probl
     }
 }
 
-// The block's threads form a team for each of the tile's channels. Shuffles need its size to be a
-// power of two, so there may be teams to spare.
+// The block's threads form a subwarp for each of the tile's channels. Shuffles need its size to be
+// a power of two, so there may be subwarps to spare.
 constexpr int PER_CHANNEL = THREADS / TILE_CHANNELS;
-constexpr int TEAM = PER_CHANNEL >= 8 ? 8 : PER_CHANNEL >= 4 ? 4 : PER_CHANNEL >= 2 ? 2 : 1;
-constexpr int TEAMS = THREADS / TEAM;
+constexpr int SUBWARP = PER_CHANNEL >= 8 ? 8 : PER_CHANNEL >= 4 ? 4 : PER_CHANNEL >= 2 ? 2 : 1;
+constexpr int SUBWARPS = THREADS / SUBWARP;
 
-// Teams past the tile's edge repeat its last channel, so that whole warps reach the shuffles.
-__device__ __forceinline__ int team_channel(const Tile& tile) {
-    return min(threadIdx.x / TEAM, tile.channels - 1);
+// Subwarps past the tile's edge repeat its last channel, so that whole warps reach the shuffles.
+__device__ __forceinline__ int subwarp_channel(const Tile& tile) {
+    return min(threadIdx.x / SUBWARP, tile.channels - 1);
 }
 
-// The (mean, variance) of this thread's team's plane, as merge_planes left it.
+// The (mean, variance) of this thread's subwarp's plane, as merge_planes left it.
 __device__ __forceinline__ float2 merged_statistics(const char* scratch, const Problem& problem,
                                                     const Tile& tile) {
     const float2* merged = reinterpret_cast<const float2*>(scratch + problem.merged_at);
-    return merged[tile.first_plane + team_channel(tile)];
+    return merged[tile.first_plane + subwarp_channel(tile)];
 }
 
-// The same, merged by the team itself. Every tile of the plane must be finished.
-__device__ __forceinline__ float2 merge_in_teams(const char* scratch, const Problem& problem,
-                                                 const Tile& tile) {
-    const long long plane = tile.first_plane + team_channel(tile);
-    const Moments moments = merge_tiles<TEAM>(scratch, problem, plane);
+// The same, merged by the subwarp itself. Every tile of the plane must be finished.
+__device__ __forceinline__ float2 merge_in_subwarps(const char* scratch, const Problem& problem,
+                                                    const Tile& tile) {
+    const long long plane = tile.first_plane + subwarp_channel(tile);
+    const Moments moments = merge_tiles<SUBWARP>(scratch, problem, plane);
     return {moments.mean, variance(moments)};
 }

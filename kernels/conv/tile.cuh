@@ -24,7 +24,7 @@
 #define WARP_PIXELS 32
 #define WARP_CHANNELS 32
 #define STAGES 3         // slices of k that shared memory holds at once
-#define MIN_BLOCKS 1     // the compiler leaves registers for this many blocks on a multiprocessor
+#define MIN_BLOCKS 1     // the compiler leaves registers for this many blocks on an SM
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define RUN 8            // neighbouring outputs that a thread stores with one instruction
 #endif
@@ -67,7 +67,7 @@ __device__ __forceinline__ int warp_channel() {
 }
 
 // A thread's outputs. One mma instruction adds to one group of four.
-struct Sums {
+struct Accumulators {
     float fragments[THREAD_PIXELS / 2][THREAD_CHANNELS / 2][4];
 
     // The value for this thread's i-th pixel and j-th channel.
@@ -77,33 +77,33 @@ struct Sums {
 };
 
 // The tensor core fixes which rows and columns of the product a lane gets, but we choose which
-// pixel each row stands for, and which channel each column. We deal them out like cards, a run at
-// a time, so that a lane ends up with neighbours in memory and can store them together.
+// pixel each row stands for, and which channel each column. This layout gives them to the lanes a
+// run at a time, so that a lane ends up with neighbours in memory and can store them together.
 constexpr int PIXEL_RUN = CHANNELS_LAST ? 1 : RUN;
 constexpr int CHANNEL_RUN = CHANNELS_LAST ? RUN : 1;
 static_assert(PIXEL_RUN <= THREAD_PIXELS && CHANNEL_RUN <= THREAD_CHANNELS);
 
-// Which item is the n-th that `player` gets, of `players` who each take `run` in turn.
-__device__ __forceinline__ int dealt(int n, int player, int players, int run) {
-    return (n / run * players + player) * run + n % run;
+// Which item is the n-th that `lane` gets, of `lanes` that each take `run` in turn.
+__device__ __forceinline__ int block_cyclic(int n, int lane, int lanes, int run) {
+    return (n / run * lanes + lane) * run + n % run;
 }
 
 // This thread's i-th pixel and j-th channel, counted from the tile's first.
 __device__ __forceinline__ int my_pixel(int i) {
-    return warp_pixel() + dealt(i, lane_row(), 8, PIXEL_RUN);
+    return warp_pixel() + block_cyclic(i, lane_row(), 8, PIXEL_RUN);
 }
 
 __device__ __forceinline__ int my_channel(int j) {
-    return warp_channel() + dealt(j, lane_column(), 4, CHANNEL_RUN);
+    return warp_channel() + block_cyclic(j, lane_column(), 4, CHANNEL_RUN);
 }
 
-// The same deal, seen from the product: a lane gets every eighth row, and columns in pairs.
+// The same layout, seen from the product: a lane gets every eighth row, and columns in pairs.
 __device__ __forceinline__ int pixel_of_row(int row) {
-    return dealt(row / 8, row % 8, 8, PIXEL_RUN);
+    return block_cyclic(row / 8, row % 8, 8, PIXEL_RUN);
 }
 
 __device__ __forceinline__ int channel_of_column(int column) {
-    return dealt(column / 8 * 2 + column % 2, column % 8 / 2, 4, CHANNEL_RUN);
+    return block_cyclic(column / 8 * 2 + column % 2, column % 8 / 2, 4, CHANNEL_RUN);
 }
 
 // The tile that this block owns.

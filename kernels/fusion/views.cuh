@@ -1,5 +1,5 @@
 // How a fused kernel reads an input that is broadcast, strided or misaligned.
-// Threads walk the output in memory order. A view turns a place in that walk into an offset.
+// Threads index the output in memory order. A view turns that linear index into an offset.
 #pragma once
 
 #include "common/vector.cuh"
@@ -29,21 +29,21 @@ struct Dense {
     }
 };
 
-// A pack whose elements are all the same one, for the price of one load.
+// A vector whose elements are all the same one, for the price of one load.
 template <int WIDTH, typename T>
 __device__ __forceinline__ Pack<T, WIDTH> repeat(const T* address) {
     const T value = *address;
-    Pack<T, WIDTH> pack;
+    Pack<T, WIDTH> vector;
 #pragma unroll
-    for (int k = 0; k < WIDTH; ++k) pack.values[k] = value;
-    return pack;
+    for (int k = 0; k < WIDTH; ++k) vector.values[k] = value;
+    return vector;
 }
 
-// A pack whose elements are loaded one by one, wherever they lie.
+// A vector whose elements are loaded one by one, wherever they lie.
 template <int WIDTH, typename T, typename AnyView, typename Index>
 __device__ __forceinline__ Pack<T, WIDTH> gather(const T* start, const AnyView& view, Index first) {
-    Pack<T, WIDTH> pack;
+    Pack<T, WIDTH> vector;
 #pragma unroll
-    for (int k = 0; k < WIDTH; ++k) pack.values[k] = start[view.offset(first + k)];
-    return pack;
+    for (int k = 0; k < WIDTH; ++k) vector.values[k] = start[view.offset(first + k)];
+    return vector;
 }

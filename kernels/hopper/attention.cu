@@ -1,10 +1,10 @@
 // Sliding-window attention on Hopper: out = softmax(scale * q k^T, masked) v.
 //
-//   q, out    [batch, heads, length, dim]       dim <= DIM: the copy engine pads it with zeros
+//   q, out    [batch, heads, length, dim]       dim <= DIM: TMA pads it with zeros
 //   k, v      [batch, key heads, length, dim]
 //   key_mask  [batch, length], if KEY_MASK
 //
-// Blocks stay on their multiprocessors and take job after job. A job is QUERIES neighbouring
+// The blocks are persistent: each takes one work tile after another. That is QUERIES neighbouring
 // queries of one head, 64 for each consumer warpgroup. The producer streams the keys and values
 // that any of them sees through two rings, and each consumer multiplies those in its own window.
 // While one consumer takes a softmax, the tensor cores work for the others.
@@ -22,7 +22,7 @@
 #define CONSUMERS 3
 #define STAGES 4
 #define QUERY_STAGES 1
-#define MIN_BLOCKS 1  // per multiprocessor
+#define MIN_BLOCKS 1  // per SM
 #define KEY_MASK 0
 #endif
 
@@ -36,7 +36,7 @@ using KeyTile = Panel<KEYS>[PANELS];
 struct Shared {
     QueryTile q[QUERY_STAGES];
     KeyTile k[STAGES], v[STAGES];
-    Outbox<PANELS> outboxes[Block::CONSUMER_WARPS];
+    Epilogue<PANELS> epilogues[Block::CONSUMER_WARPS];
     Ring<QUERY_STAGES> q_ring;
     Ring<STAGES> k_ring, v_ring;
 };
@@ -46,15 +46,16 @@ using Weights = unsigned[KEYS / WGMMA_K][4];
 using Outputs = float[DIM / 2];
 
 __device__ __forceinline__ void produce(Shared& shared, const TensorMap& q, const TensorMap& k,
-                                        const TensorMap& v, const Problem& p, Schedule schedule) {
-    unsigned tile = 0;  // counted over all jobs
-    for (unsigned round = 0; schedule.has_job(round); ++round) {
-        const Job job = schedule.job<QUERIES>(p, round);
-        Barrier& landed = shared.q_ring.reserve(round, sizeof(QueryTile));
-        start_load(shared.q[round % QUERY_STAGES], q, {job.batch, job.head, job.first_query, 0},
+                                        const TensorMap& v, const Problem& p,
+                                        TileScheduler scheduler) {
+    unsigned tile = 0;  // counted over all work tiles
+    for (unsigned wave = 0; scheduler.has_work(wave); ++wave) {
+        const WorkTile work = scheduler.work_tile<QUERIES>(p, wave);
+        Barrier& landed = shared.q_ring.reserve(wave, sizeof(QueryTile));
+        start_load(shared.q[wave % QUERY_STAGES], q, {work.batch, work.head, work.first_query, 0},
                    landed);
-        Corner at = {job.batch, job.head / p.heads_per_key, job.first_key, 0};
-        for (; at.row < job.end_key; at.row += KEYS, ++tile) {
+        Corner at = {work.batch, work.head / p.heads_per_key, work.first_key, 0};
+        for (; at.row < work.end_key; at.row += KEYS, ++tile) {
             const unsigned stage = tile % STAGES;
             start_load(shared.k[stage], k, at, shared.k_ring.reserve(tile, sizeof(KeyTile)));
             start_load(shared.v[stage], v, at, shared.v_ring.reserve(tile, sizeof(KeyTile)));
@@ -151,43 +152,44 @@ __device__ __forceinline__ void skip(Shared& shared, Cursor& at) {
 }
 
 __device__ __forceinline__ void consume(Shared& shared, const TensorMap& out, const bool* key_mask,
-                                        const Problem& p, Schedule schedule, int consumer) {
+                                        const Problem& p, TileScheduler scheduler, int consumer) {
     const int warp = warp_number() - 4;  // among the consumers
     const int first_row = consumer * WGMMA_M;
     Cursor at = {0, 0};
-    for (unsigned round = 0; schedule.has_job(round); ++round) {
-        const Job job = schedule.job<QUERIES>(p, round);
+    for (unsigned wave = 0; scheduler.has_work(wave); ++wave) {
+        const WorkTile work = scheduler.work_tile<QUERIES>(p, wave);
         // A warpgroup that lies past the end takes the last query's keys, and writes nothing.
-        const int first_query = min(job.first_query + first_row, p.length - 1);
+        const int first_query = min(work.first_query + first_row, p.length - 1);
         const int last_key = min(first_query + WGMMA_M + p.after, p.length) - 1;
-        const int warps_first_query = job.first_query + 16 * warp;
-        const bool* kept = KEY_MASK ? key_mask + int64_t{job.batch} * p.length : nullptr;
+        const int warps_first_query = work.first_query + 16 * warp;
+        const bool* kept = KEY_MASK ? key_mask + int64_t{work.batch} * p.length : nullptr;
 
-        at.key = job.first_key;
-        shared.q_ring.wait_for(round);
+        at.key = work.first_key;
+        shared.q_ring.wait_for(wave);
 #pragma unroll 1
         while (at.key + KEYS <= first_query - p.before) skip(shared, at);
 
         Outputs outputs = {};
         SoftmaxRows rows{p, kept, warps_first_query};
-        attend(outputs, rows, shared, shared.q[round % QUERY_STAGES], first_row, at, last_key);
-        shared.q_ring.release(round);
+        attend(outputs, rows, shared, shared.q[wave % QUERY_STAGES], first_row, at, last_key);
+        shared.q_ring.release(wave);
         wait_for_products<0>();  // the last tile's share of the outputs
         pin(outputs);
         shared.v_ring.release(at.tile - 1);
 
         rows.normalize(outputs);
-        shared.outboxes[warp].send<T>(outputs, out, {job.batch, job.head, warps_first_query, 0});
+        shared.epilogues[warp].store_by_tma<T>(outputs, out,
+                                               {work.batch, work.head, warps_first_query, 0});
 #pragma unroll 1
-        while (at.key < job.end_key) skip(shared, at);
+        while (at.key < work.end_key) skip(shared, at);
     }
-    shared.outboxes[warp].close();
+    shared.epilogues[warp].store_tail();
 }
 
 __global__ void __launch_bounds__(Block::THREADS, MIN_BLOCKS)
     attend_on_hopper(const __grid_constant__ TensorMap q, const __grid_constant__ TensorMap k,
                      const __grid_constant__ TensorMap v, const __grid_constant__ TensorMap out,
-                     const bool* key_mask, const Problem p, const Schedule schedule) {
+                     const bool* key_mask, const Problem p, const TileScheduler scheduler) {
     extern __shared__ Shared shared_memory[];
     Shared& shared = shared_memory[0];
 
@@ -202,9 +204,9 @@ __global__ void __launch_bounds__(Block::THREADS, MIN_BLOCKS)
     const int warpgroup = warpgroup_number();
     if (warpgroup == 0) {
         Block::become_producer();
-        if (threadIdx.x == 0) produce(shared, q, k, v, p, schedule);
+        if (threadIdx.x == 0) produce(shared, q, k, v, p, scheduler);
     } else {
         Block::become_consumer();
-        consume(shared, out, key_mask, p, schedule, warpgroup - 1);
+        consume(shared, out, key_mask, p, scheduler, warpgroup - 1);
     }
 }

@@ -25,7 +25,7 @@ struct Barrier {
                      : "memory");
     }
 
-    // Arrives, and makes this phase wait for `bytes` more from the copy engine.
+    // Arrives, and makes this phase wait for `bytes` more from TMA.
     __device__ void arrive_and_expect(int bytes) {
         asm volatile(
             "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
@@ -69,13 +69,13 @@ struct Barrier {
     }
 };
 
-// Lets the copy engine, and the other blocks of a cluster, see barriers that were just initialized.
+// Lets TMA, and the other blocks of a cluster, see barriers that were just initialized.
 __device__ __forceinline__ void publish_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-// DEPTH buffers used in turn. Everyone counts the items that pass through: item n lies in stage
-// n % DEPTH, on lap n / DEPTH, and each lap is one phase of that stage's two barriers.
+// A pipeline of DEPTH stages. Everyone counts the items that pass through: item n lies in stage
+// n % DEPTH, during phase n / DEPTH of that stage's two barriers.
 template <int DEPTH>
 struct Ring {
     Barrier full[DEPTH];   // the item has landed
@@ -89,7 +89,7 @@ struct Ring {
     }
 
     // For the producer: waits until item n's stage is free, and returns the barrier that its
-    // copies must report to. On the first lap there is nothing to wait for.
+    // copies must report to. In the first phase there is nothing to wait for.
     __device__ Barrier& reserve(unsigned n, int bytes) {
         empty[n % DEPTH].wait((n / DEPTH + 1) % 2);
         full[n % DEPTH].arrive_and_expect(bytes);

@@ -1,4 +1,4 @@
-// How a warp's 16 rows of a result leave: registers -> shared memory -> the copy engine.
+// The epilogue of a warp's 16 rows of a result: registers -> shared memory -> TMA.
 #pragma once
 
 #include "hopper/wgmma.cuh"
@@ -23,15 +23,15 @@ __device__ __forceinline__ void fill_panel(Panel<16>& panel, const float (&d)[CO
     }
 }
 
-// Each warp has its own, so no warp waits for another. With two panels, it fills one while the
-// copy engine empties the other.
+// Each warp has its own, so no warp waits for another. With two panels, it fills one while
+// TMA empties the other.
 template <int PANELS>
-struct Outbox {
+struct Epilogue {
     Panel<16> panels[PANELS];
 
     // Starts writing `d` at `at`. The map's box is 16 rows of 64 columns.
     template <typename T, int COUNT>
-    __device__ void send(const float (&d)[COUNT], const TensorMap& map, Corner at) {
+    __device__ void store_by_tma(const float (&d)[COUNT], const TensorMap& map, Corner at) {
         constexpr int PARTS = 2 * COUNT / PANEL_COLUMNS;
         static_assert(PARTS % PANELS == 0, "each call must start at the panel used longest ago");
         const int lane = threadIdx.x % 32;
@@ -47,10 +47,11 @@ struct Outbox {
         }
     }
 
-    // For rows that do not start at multiples of 16 bytes, which the copy engine cannot write.
+    // For rows that do not start at multiples of 16 bytes, which TMA cannot write.
     // `rows` and `columns` say how much of the result lies below and to the right of `to`.
     template <typename T, int COUNT>
-    __device__ void carry(const float (&d)[COUNT], T* to, int64_t stride, int rows, int columns) {
+    __device__ void store_by_threads(const float (&d)[COUNT], T* to, int64_t stride, int rows,
+                                     int columns) {
         const int lane = threadIdx.x % 32;
 #pragma unroll
         for (int part = 0; part < 2 * COUNT / PANEL_COLUMNS; ++part) {
@@ -61,15 +62,15 @@ struct Outbox {
             for (int i = 0; i < 2 * 16; ++i) {
                 const int row = i / 2, in_panel = 32 * (i % 2) + lane;
                 const int column = PANEL_COLUMNS * part + in_panel;
-                const uint4& pack = panels[0].packs[row][(in_panel / 8) ^ (row % 8)];
-                const T value = reinterpret_cast<const T*>(&pack)[lane % 8];
+                const uint4& vector = panels[0].packs[row][(in_panel / 8) ^ (row % 8)];
+                const T value = reinterpret_cast<const T*>(&vector)[lane % 8];
                 if (row < rows && column < columns) to[row * stride + column] = value;
             }
         }
     }
 
     // A block's shared memory must outlive the copies that read it.
-    __device__ void close() {
+    __device__ void store_tail() {
         if (threadIdx.x % 32 == 0) wait_for_stores<0>();
     }
 };

@@ -1,6 +1,6 @@
 // C = A * B in half precision on Hopper, for each matrix of a batch.
 //
-// One block stays on each multiprocessor and takes tile after tile of C. Its producer keeps a ring
+// One persistent block on each SM takes tile after tile of C. Its producer keeps a ring
 // of stages filled with slices of A and B, and runs ahead into the next tile while the consumers
 // write the last. Each consumer warpgroup holds 64 rows of the tile in its registers.
 //
@@ -36,7 +36,7 @@ struct Stage {
 
 struct Shared {
     Stage stages[STAGES];
-    Outbox<(B_SQUARES > 1 ? 2 : 1)> outboxes[Block::CONSUMER_WARPS];
+    Epilogue<(B_SQUARES > 1 ? 2 : 1)> epilogues[Block::CONSUMER_WARPS];
     Ring<STAGES> ring;
 };
 
@@ -53,25 +53,25 @@ struct Problem {
     int a_outer, a_inner, b_outer, b_inner;  // 0 where the operand is broadcast, else 1
 };
 
-__device__ __forceinline__ unsigned divide_up(unsigned total, unsigned part) {
+__device__ __forceinline__ unsigned ceil_div(unsigned total, unsigned part) {
     return (total + part - 1) / part;
 }
 
-// A cluster's tiles form a stack. Stacks are numbered column by column within a band of rows, so
-// that those in progress form a squarish patch of C, whose parts of A and B stay in the L2 cache.
-struct Stacks {
+// A work tile is the tiles of one cluster. These are numbered column by column within a band of
+// rows, so that those in progress form a squarish patch of C, whose parts of A and B stay in L2.
+struct TileScheduler {
     unsigned down, across, count;
 
-    __device__ Stacks(const Problem& p)
-        : down(divide_up(p.m, CLUSTER * TILE_M)),
-          across(divide_up(p.n, TILE_N)),
+    __device__ TileScheduler(const Problem& p)
+        : down(ceil_div(p.m, CLUSTER * TILE_M)),
+          across(ceil_div(p.n, TILE_N)),
           count(p.matrices * down * across) {}
 
-    // Where this block's tile of a stack lies in C.
-    __device__ Corner corner(const Problem& p, unsigned stack) const {
+    // Where this block's part of a work tile lies in C.
+    __device__ Corner corner(const Problem& p, unsigned work) const {
         constexpr unsigned HEIGHT = 16 / CLUSTER;  // of a band
-        const int matrix = stack / (down * across);
-        const unsigned in_matrix = stack % (down * across);
+        const int matrix = work / (down * across);
+        const unsigned in_matrix = work % (down * across);
         const unsigned top = in_matrix / (HEIGHT * across) * HEIGHT;
         const unsigned height = min(HEIGHT, down - top);  // the last band may be short
         const unsigned in_band = in_matrix - top * across;
@@ -83,11 +83,11 @@ struct Stacks {
 
 __device__ __forceinline__ void produce(Shared& shared, const TensorMap& a, const TensorMap& b,
                                         const Problem& p) {
-    const Stacks stacks(p);
+    const TileScheduler scheduler(p);
     unsigned slice = 0;
-    for (unsigned stack = blockIdx.x / CLUSTER; stack < stacks.count;
-         stack += gridDim.x / CLUSTER) {
-        const Corner tile = stacks.corner(p, stack);
+    for (unsigned work = blockIdx.x / CLUSTER; work < scheduler.count;
+         work += gridDim.x / CLUSTER) {
+        const Corner tile = scheduler.corner(p, work);
         for (int k = 0; k < p.k; k += TILE_K, ++slice) {
             Barrier& landed = shared.ring.reserve(slice, sizeof(Stage));
             Stage& stage = shared.stages[slice % STAGES];
@@ -129,19 +129,19 @@ __device__ __forceinline__ Descriptor<K_IS_ROW> operand(const Square (&squares)[
 
 __device__ __forceinline__ void consume(Shared& shared, const Result& c, const Problem& p,
                                         int consumer) {
-    const Stacks stacks(p);
+    const TileScheduler scheduler(p);
     const int warp = threadIdx.x / 32 - 4;  // among the consumers
-    float sums[TILE_N / 2];
+    float acc[TILE_N / 2];
     unsigned slice = 0;
-    for (unsigned stack = blockIdx.x / CLUSTER; stack < stacks.count;
-         stack += gridDim.x / CLUSTER) {
+    for (unsigned work = blockIdx.x / CLUSTER; work < scheduler.count;
+         work += gridDim.x / CLUSTER) {
         for (int k = 0; k < p.k; k += TILE_K, ++slice) {
             const Stage& stage = shared.stages[slice % STAGES];
             shared.ring.wait_for(slice);
             begin_products();
 #pragma unroll
             for (int step = 0; step < TILE_K; step += WGMMA_K) {
-                wgmma<T>(sums, operand<A_TRANSPOSED>(stage.a, consumer * WGMMA_M, step),
+                wgmma<T>(acc, operand<A_TRANSPOSED>(stage.a, consumer * WGMMA_M, step),
                          operand<!B_TRANSPOSED>(stage.b, 0, step), k > 0 || step > 0);
             }
             commit_products();
@@ -149,20 +149,20 @@ __device__ __forceinline__ void consume(Shared& shared, const Result& c, const P
             wait_for_products<1>();
             if (k > 0) shared.ring.release<CLUSTER>(slice - 1);
         }
-        Corner mine = stacks.corner(p, stack);
+        Corner mine = scheduler.corner(p, work);
         mine.row += 16 * warp;
         wait_for_products<0>();
-        pin(sums);
+        pin(acc);
         shared.ring.release<CLUSTER>(slice - 1);
 #if RAGGED
         const int64_t matrix = mine.outer * p.inner_count + mine.inner;
         T* first = c + (matrix * p.m + mine.row) * p.n + mine.column;
-        shared.outboxes[warp].carry(sums, first, p.n, p.m - mine.row, p.n - mine.column);
+        shared.epilogues[warp].store_by_threads(acc, first, p.n, p.m - mine.row, p.n - mine.column);
 #else
-        shared.outboxes[warp].send<T>(sums, c, mine);
+        shared.epilogues[warp].store_by_tma<T>(acc, c, mine);
 #endif
     }
-    shared.outboxes[warp].close();
+    shared.epilogues[warp].store_tail();
 }
 
 __global__ void __launch_bounds__(Block::THREADS, 1)

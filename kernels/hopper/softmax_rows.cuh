@@ -22,7 +22,7 @@ struct SoftmaxRows {
     // may be adding to them.
     __device__ void weigh(Scores& scores, int first_key) {
         hide(scores, first_key);
-        float highest[2];
+        float tile_max[2];
         bool covered = true;
 #pragma unroll
         for (int row = 0; row < 2; ++row) {
@@ -32,16 +32,16 @@ struct SoftmaxRows {
                 even = fmaxf(even, scores[i]);
                 odd = fmaxf(odd, scores[i + 1]);
             }
-            highest[row] = fmaxf(even, odd);
-            covered &= softmax[row].covers(highest[row], p.scale_log2);
+            tile_max[row] = fmaxf(even, odd);
+            covered &= softmax[row].covers(tile_max[row], p.scale_log2);
         }
         shifted = !__all_sync(ALL_LANES, covered);  // rare after a query's first tile
         if (shifted) {
 #pragma unroll
             for (int row = 0; row < 2; ++row) {
-                highest[row] = fmaxf(highest[row], __shfl_xor_sync(ALL_LANES, highest[row], 1));
-                highest[row] = fmaxf(highest[row], __shfl_xor_sync(ALL_LANES, highest[row], 2));
-                factors[row] = softmax[row].raise(highest[row], p.scale_log2);
+                tile_max[row] = fmaxf(tile_max[row], __shfl_xor_sync(ALL_LANES, tile_max[row], 1));
+                tile_max[row] = fmaxf(tile_max[row], __shfl_xor_sync(ALL_LANES, tile_max[row], 2));
+                factors[row] = softmax[row].update_max(tile_max[row], p.scale_log2);
             }
             if (__any_sync(ALL_LANES, softmax[0].has_origin() || softmax[1].has_origin())) {
 #pragma unroll
@@ -81,10 +81,10 @@ struct SoftmaxRows {
         float factor[2];
 #pragma unroll
         for (int row = 0; row < 2; ++row) {
-            float sum = softmax[row].sum;
+            float sum = softmax[row].row_sum;
             sum += __shfl_xor_sync(ALL_LANES, sum, 1);
             sum += __shfl_xor_sync(ALL_LANES, sum, 2);
-            factor[row] = normalizer(sum);
+            factor[row] = inverse_normalizer(sum);
         }
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) outputs[i] *= factor[i / 2 % 2];

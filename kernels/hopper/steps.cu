@@ -18,23 +18,23 @@ struct Stage {
     Panel<TILE_K> b[TILE_N / PANEL_COLUMNS];  // 64 values of k, 256 columns of B
 };
 
-using Sums = float[TILE_N / 2];  // 64 x 256 sums over 128 threads
+using Accumulators = float[TILE_N / 2];  // 64 x 256 of them over 128 threads
 
 // A whole warpgroup calls this.
-__device__ __forceinline__ void multiply_slice(Sums& sums, const Stage& stage) {
+__device__ __forceinline__ void multiply_slice(Accumulators& acc, const Stage& stage) {
     const int first_row = threadIdx.x / WARPGROUP * WGMMA_M;
-    pin(sums);
+    pin(acc);
     begin_products();
 #pragma unroll
     for (int k = 0; k < TILE_K; k += WGMMA_K) {
-        wgmma<__half>(sums, describe<false>(stage.a, first_row, k), describe<true>(stage.b, 0, k));
+        wgmma<__half>(acc, describe<false>(stage.a, first_row, k), describe<true>(stage.b, 0, k));
     }
     commit_products();
     wait_for_products<0>();
-    pin(sums);
+    pin(acc);
 }
 
-__device__ __forceinline__ void write_sums(const Sums& sums, __half* c, int m, int n) {
+__device__ __forceinline__ void store_tile(const Accumulators& acc, __half* c, int m, int n) {
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
 #pragma unroll
     for (int i = 0; i < TILE_N / 2; i += 2) {
@@ -42,7 +42,7 @@ __device__ __forceinline__ void write_sums(const Sums& sums, __half* c, int m, i
         const int column = TILE_N * blockIdx.y + 8 * (i / 4) + 2 * (lane % 4);
         if (row < m && column < n) {
             __half* pair = c + static_cast<int64_t>(row) * n + column;
-            *reinterpret_cast<__half2*>(pair) = __floats2half2_rn(sums[i], sums[i + 1]);
+            *reinterpret_cast<__half2*>(pair) = __floats2half2_rn(acc[i], acc[i + 1]);
         }
     }
 }
@@ -53,12 +53,12 @@ __device__ __forceinline__ void copy_panel(Panel<ROWS>& to, const __half* from, 
                                            int columns, int first_row, int first_column) {
 #pragma unroll
     for (int i = 0; i < ROWS / 32; ++i) {
-        const int row = 32 * i + threadIdx.x / 8, pack = threadIdx.x % 8;
-        const int64_t y = first_row + row, x = first_column + 8 * pack;
+        const int row = 32 * i + threadIdx.x / 8, vector = threadIdx.x % 8;
+        const int64_t y = first_row + row, x = first_column + 8 * vector;
         uint4 values = {};
         if (y < rows && x < columns)
             values = *reinterpret_cast<const uint4*>(&from[y * columns + x]);
-        to.packs[row][pack ^ (row % 8)] = values;
+        to.packs[row][vector ^ (row % 8)] = values;
     }
 }
 
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
     extern __shared__ Stage stages[];
     const int row = TILE_M * blockIdx.x, column = TILE_N * blockIdx.y;
 
-    Sums sums = {};
+    Accumulators acc = {};
     for (int step = 0; step < k; step += TILE_K) {
         __syncthreads();  // nobody still reads the last slice
         copy_panel(stages[0].a[0], a, m, k, row, step);
@@ -79,9 +79,9 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
         }
         publish_shared_stores();
         __syncthreads();  // the slice is complete
-        multiply_slice(sums, stages[0]);
+        multiply_slice(acc, stages[0]);
     }
-    write_sums(sums, c, m, n);
+    store_tile(acc, c, m, n);
 }
 
 // One thread calls this.
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
         publish_barriers();
     }
 
-    Sums sums = {};
+    Accumulators acc = {};
     for (int slice = 0; slice * TILE_K < k; ++slice) {
         __syncthreads();  // the barrier is ready, and nobody still reads the last slice
         if (threadIdx.x == 0) {
@@ -111,9 +111,9 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
             load_slice(stages[0], a, b, slice, landed);
         }
         landed.wait(slice % 2);
-        multiply_slice(sums, stages[0]);
+        multiply_slice(acc, stages[0]);
     }
-    write_sums(sums, c, m, n);
+    store_tile(acc, c, m, n);
 }
 
 // 256 threads, and DEPTH Stages of dynamic shared memory. The copies run DEPTH - 1 slices ahead.
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
     }
     __syncthreads();  // the barriers are ready
 
-    Sums sums = {};
+    Accumulators acc = {};
     for (int slice = 1 - DEPTH; slice * TILE_K < k; ++slice) {
         const int ahead = slice + DEPTH - 1;
         if (threadIdx.x == 0 && ahead * TILE_K < k) {
@@ -139,10 +139,10 @@ __global__ void __launch_bounds__(2 * WARPGROUP)
         __syncwarp();  // thread 0 rejoins its warp
         if (slice < 0) continue;
         ring.wait_for(slice);
-        multiply_slice(sums, stages[slice % DEPTH]);
+        multiply_slice(acc, stages[slice % DEPTH]);
         ring.release(slice);
     }
-    write_sums(sums, c, m, n);
+    store_tile(acc, c, m, n);
 }
 
 // 288 threads, and DEPTH Stages of dynamic shared memory. The ninth warp only copies.
@@ -164,13 +164,13 @@ __global__ void __launch_bounds__(2 * WARPGROUP + 32)
             load_slice(stages[slice % DEPTH], a, b, slice, landed);
         }
     } else if (threadIdx.x < 2 * WARPGROUP) {
-        Sums sums = {};
+        Accumulators acc = {};
         for (int slice = 0; slice * TILE_K < k; ++slice) {
             ring.wait_for(slice);
-            multiply_slice(sums, stages[slice % DEPTH]);
+            multiply_slice(acc, stages[slice % DEPTH]);
             ring.release(slice);
         }
-        write_sums(sums, c, m, n);
+        store_tile(acc, c, m, n);
     }
 }
 
@@ -203,12 +203,12 @@ __global__ void __launch_bounds__(2 * WARPGROUP + 32) __cluster_dims__(2)
         }
         ring.drain(slices);  // the partner still arrives at our barriers: outlive that
     } else if (threadIdx.x < 2 * WARPGROUP) {
-        Sums sums = {};
+        Accumulators acc = {};
         for (int slice = 0; slice < slices; ++slice) {
             ring.wait_for(slice);
-            multiply_slice(sums, stages[slice % DEPTH]);
+            multiply_slice(acc, stages[slice % DEPTH]);
             ring.template release<2>(slice);  // tells both producers
         }
-        write_sums(sums, c, m, n);
+        store_tile(acc, c, m, n);
     }
 }

@@ -1,4 +1,4 @@
-// The tensor memory accelerator (TMA): a copy engine that moves a whole box of a tensor between
+// The tensor memory accelerator (TMA): a unit of each SM that moves a whole box of a tensor between
 // global and shared memory when one thread asks. It reads zeros outside the tensor, and writes
 // nothing there, so edges need no code.
 #pragma once
@@ -17,7 +17,7 @@ struct Corner {
 };
 
 // A box of 16-bit values as it lies in shared memory, in rows of 128 bytes. It is *swizzled*: the
-// 16-byte pack p of row r is at place p ^ (r % 8), so a column of packs covers all the banks.
+// 16-byte vector v of row r is at place v ^ (r % 8), so a column of vectors covers all the banks.
 constexpr int PANEL_COLUMNS = 64;
 template <int ROWS>
 struct alignas(1024) Panel {
@@ -58,7 +58,7 @@ __device__ __forceinline__ void start_load(Panel<ROWS> (&to)[PANELS], const Tens
     }
 }
 
-// The copy engine and wgmma reach shared memory by another route than ordinary stores. A thread
+// TMA and wgmma reach shared memory by another route than ordinary stores. A thread
 // calls this after its stores, and before the barrier that hands them over.
 __device__ __forceinline__ void publish_shared_stores() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -24,7 +24,7 @@ template <bool K_IS_ROW, int ROWS, int PANELS>
 __device__ __forceinline__ Descriptor<K_IS_ROW> describe(const Panel<ROWS> (&tile)[PANELS],
                                                          int first, int k) {
     const unsigned row = K_IS_ROW ? k : first, column = K_IS_ROW ? first : k;
-    // All in packs of 16 bytes. The start is given as if there were no swizzle.
+    // All in units of 16 bytes. The start is given as if there were no swizzle.
     constexpr unsigned NEXT_PANEL = 8 * ROWS, NEXT_8_ROWS = 8 * 8, SWIZZLE_128_BYTES = 1;
     const unsigned tile_start = shared_address(&tile) / 16 % (1 << 14);
     const unsigned offset = column / PANEL_COLUMNS * NEXT_PANEL + 8 * row + column / 8 % 8;

@@ -2,7 +2,7 @@
 //
 // A weight is a level (-1, 0 or +1) times the scale of its group: 128 neighbours in one row. A tile
 // is one group of each of 16 rows. It is stored in the order in which a warp wants it, so a lane
-// gets its whole share with one load. With g = lane / 4 and t = lane % 4, that share is columns
+// gets its whole fragment with one load. With g = lane / 4 and t = lane % 4, that is columns
 // 32t to 32t + 31 of rows 2g and 2g + 1.
 //
 //   codes   [rows / 16, groups, 32 lanes, 2 rows, BITS words]
@@ -35,9 +35,9 @@ __device__ __forceinline__ unsigned doubled_pair(unsigned word, int pair) {
     }
 }
 
-// One lane's share of a tile.
+// One lane's part of a tile.
 template <int BITS>
-struct Share {
+struct Fragment {
     using Codes = Pack<unsigned, 2 * BITS>;
     Codes codes;
     __half2 scales;
@@ -61,10 +61,10 @@ struct Tiles {
         return {codes + tile * WORDS, scales + tile * TILE_ROWS};
     }
 
-    __device__ __forceinline__ Share<BITS> share(int tile) const {
+    __device__ __forceinline__ Fragment<BITS> fragment(int tile) const {
         const unsigned lane = threadIdx.x % WARP_SIZE;
         const Tiles there = from(tile);
-        return {reinterpret_cast<const typename Share<BITS>::Codes*>(there.codes)[lane],
+        return {reinterpret_cast<const typename Fragment<BITS>::Codes*>(there.codes)[lane],
                 reinterpret_cast<const __half2*>(there.scales)[lane / 4]};
     }
 };

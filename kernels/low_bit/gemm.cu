@@ -2,7 +2,7 @@
 //
 // Block (i, j) takes WARPS * BANDS bands of 16 rows, and 8 * TOKEN_TILES tokens. Each warp has its
 // own bands and all of the tokens, so it unpacks a weight once and uses it TOKEN_TILES times. The
-// block walks along the groups, with the next STAGES - 1 on their way to shared memory. The weights
+// block loops over the groups, with the next STAGES - 1 on their way to shared memory. The weights
 // stay packed there, and become floats only in registers.
 //
 // Instance: gemm<__half, 2, 1, 2, 4, 8, 3>
@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
         commit_copies();
     };
 
-    float totals[SLOTS][TOKEN_TILES][4] = {};
+    float acc[SLOTS][TOKEN_TILES][4] = {};
 #pragma unroll
     for (int group = 0; group < STAGES - 1; ++group) start_copies(group);
 #pragma unroll 1
@@ -92,10 +92,10 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
 
         const auto& stage = stages[group % STAGES];
         const Tiles<BITS> staged{stage.codes[first_slot], stage.scales[first_slot]};
-        Share<BITS> shares[SLOTS];
+        Fragment<BITS> fragments[SLOTS];
 #pragma unroll
-        for (int slot = 0; slot < SLOTS; ++slot) shares[slot] = staged.share(slot);
-        multiply_group<T>(totals, shares, [&](int n, int c) {
+        for (int slot = 0; slot < SLOTS; ++slot) fragments[slot] = staged.fragment(slot);
+        multiply_group<T>(acc, fragments, [&](int n, int c) {
             return stage.x[n * TILE_TOKENS + g][place_of_chunk(g, t, c)];
         });
     }
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
             for (int i = 0; i < 4; ++i) {
                 float sums[MATRICES];
 #pragma unroll
-                for (int m = 0; m < MATRICES; ++m) sums[m] = totals[band * MATRICES + m][n][i];
+                for (int m = 0; m < MATRICES; ++m) sums[m] = acc[band * MATRICES + m][n][i];
                 output.store(first_token + n * TILE_TOKENS + 2 * t + i % 2,
                              (first_band + band) * TILE_ROWS + 2 * g + i / 2, sums);
             }

@@ -11,19 +11,19 @@
 
 // Adds groups `group`, `group` + WARPS and so on: DEPTH at a time, then what is left in fewer.
 template <int DEPTH, int WARPS, typename T, int BITS, int SLOTS>
-__device__ __forceinline__ void add_groups(float (&totals)[SLOTS][1][4],
+__device__ __forceinline__ void add_groups(float (&acc)[SLOTS][1][4],
                                            const Tiles<BITS> (&bands)[SLOTS], const T* lane_x,
                                            int group, int groups) {
 #pragma unroll 1
     for (; group + (DEPTH - 1) * WARPS < groups; group += DEPTH * WARPS) {
         // All the loads come first, so that they wait for memory together.
-        Share<BITS> shares[DEPTH][SLOTS];
+        Fragment<BITS> fragments[DEPTH][SLOTS];
         Chunk chunks[DEPTH][LANE_CHUNKS];
 #pragma unroll
         for (int d = 0; d < DEPTH; ++d) {
 #pragma unroll
             for (int slot = 0; slot < SLOTS; ++slot) {
-                shares[d][slot] = bands[slot].from(group).share(d * WARPS);
+                fragments[d][slot] = bands[slot].from(group).fragment(d * WARPS);
             }
             const T* values = lane_x + size_t(group) * GROUP + d * WARPS * GROUP;
 #pragma unroll
@@ -33,13 +33,13 @@ __device__ __forceinline__ void add_groups(float (&totals)[SLOTS][1][4],
         }
 #pragma unroll
         for (int d = 0; d < DEPTH; ++d) {
-            multiply_group<T>(totals, shares[d], [&](int, int c) { return chunks[d][c]; });
+            multiply_group<T>(acc, fragments[d], [&](int, int c) { return chunks[d][c]; });
         }
     }
-    if constexpr (DEPTH > 1) add_groups<DEPTH / 2, WARPS>(totals, bands, lane_x, group, groups);
+    if constexpr (DEPTH > 1) add_groups<DEPTH / 2, WARPS>(acc, bands, lane_x, group, groups);
 }
 
-// The bounds ask for 16 warps on each multiprocessor, which leaves a thread 128 registers.
+// The bounds ask for 16 warps on each SM, which leaves a thread 128 registers.
 template <typename T, int BITS, int MATRICES, int BANDS, int WARPS, int DEPTH>
 __global__ void __launch_bounds__(WARPS* WARP_SIZE, 16 / WARPS)
     gemv(const T* __restrict__ x, const unsigned* __restrict__ codes,
@@ -58,14 +58,14 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, 16 / WARPS)
     // mma always takes 8 tokens. Lanes with no token of their own repeat the last one.
     const size_t token = min(first_token + g, tokens - 1);
     const T* lane_x = x + token * groups * GROUP + t * LANE_COLUMNS;
-    float totals[SLOTS][1][4] = {};
-    add_groups<DEPTH, WARPS>(totals, bands, lane_x, warp, groups);
+    float acc[SLOTS][1][4] = {};
+    add_groups<DEPTH, WARPS>(acc, bands, lane_x, warp, groups);
 
     __shared__ WarpSums<WARPS, SLOTS, TILE_TOKENS> sums;
 #pragma unroll
     for (int slot = 0; slot < SLOTS; ++slot) {
-        sums.put(slot, 2 * t, totals[slot][0][0], totals[slot][0][2]);
-        sums.put(slot, 2 * t + 1, totals[slot][0][1], totals[slot][0][3]);
+        sums.put(slot, 2 * t, acc[slot][0][0], acc[slot][0][2]);
+        sums.put(slot, 2 * t + 1, acc[slot][0][1], acc[slot][0][3]);
     }
     sums.finish(Output<T, MATRICES>{y, residual, tokens, rows}, first_token, first_band);
 }

@@ -15,11 +15,11 @@ constexpr int LANE_CHUNKS = LANE_COLUMNS / CHUNK_COLUMNS;
 using Chunk = Pack<unsigned, 4>;  // 8 neighbouring values of one token, as 4 pairs
 
 // `x(n, c)` gives chunk c of this lane's columns, for token g of the n-th 8 tokens.
-// totals[slot][n] is a C fragment: rows 2g, 2g, 2g + 1, 2g + 1 of tokens 2t, 2t + 1, 2t, 2t + 1.
+// acc[slot][n] is a C fragment: rows 2g, 2g, 2g + 1, 2g + 1 of tokens 2t, 2t + 1, 2t, 2t + 1.
 template <typename T, int BITS, int SLOTS, int TOKEN_TILES, typename X>
-__device__ __forceinline__ void multiply_group(float (&totals)[SLOTS][TOKEN_TILES][4],
-                                               const Share<BITS> (&shares)[SLOTS], X x) {
-    float sums[SLOTS][TOKEN_TILES][4] = {};
+__device__ __forceinline__ void multiply_group(float (&acc)[SLOTS][TOKEN_TILES][4],
+                                               const Fragment<BITS> (&fragments)[SLOTS], X x) {
+    float group_acc[SLOTS][TOKEN_TILES][4] = {};
 #pragma unroll
     for (int c = 0; c < LANE_CHUNKS; ++c) {
         Chunk chunks[TOKEN_TILES];
@@ -29,13 +29,14 @@ __device__ __forceinline__ void multiply_group(float (&totals)[SLOTS][TOKEN_TILE
         for (int p = 0; p < 4; p += 2) {
 #pragma unroll
             for (int slot = 0; slot < SLOTS; ++slot) {
-                const Share<BITS>& w = shares[slot];
+                const Fragment<BITS>& w = fragments[slot];
                 const int pair = 4 * c + p;
                 const unsigned a[4] = {w.doubled(0, pair), w.doubled(1, pair),
                                        w.doubled(0, pair + 1), w.doubled(1, pair + 1)};
 #pragma unroll
                 for (int n = 0; n < TOKEN_TILES; ++n) {
-                    mma_m16n8k16<T>(sums[slot][n], a, chunks[n].values[p], chunks[n].values[p + 1]);
+                    mma_m16n8k16<T>(group_acc[slot][n], a, chunks[n].values[p],
+                                    chunks[n].values[p + 1]);
                 }
             }
         }
@@ -44,12 +45,12 @@ __device__ __forceinline__ void multiply_group(float (&totals)[SLOTS][TOKEN_TILE
     // A scale is applied once to its group's sum, and not to each of the 128 weights.
 #pragma unroll
     for (int slot = 0; slot < SLOTS; ++slot) {
-        const float2 scales = __half22float2(shares[slot].scales);
+        const float2 scales = __half22float2(fragments[slot].scales);
 #pragma unroll
         for (int n = 0; n < TOKEN_TILES; ++n) {
 #pragma unroll
             for (int i = 0; i < 4; ++i) {
-                totals[slot][n][i] += (i < 2 ? scales.x : scales.y) * sums[slot][n][i];
+                acc[slot][n][i] += (i < 2 ? scales.x : scales.y) * group_acc[slot][n][i];
             }
         }
     }

@@ -22,8 +22,8 @@ struct Source {
     int inner_count, matrices, rows, columns;
 };
 
-// A thread asks for four packs of four values before it stores any, so that their waits overlap.
-constexpr int PACKS = 4, QUAD = 4;
+// A thread asks for four vectors of four values before it stores any, so that their waits overlap.
+constexpr int VECTORS = 4, QUAD = 4;
 
 __global__ void align_rows(const T* __restrict__ x, T* __restrict__ aligned, Source source,
                            int length) {
@@ -37,19 +37,19 @@ __global__ void align_rows(const T* __restrict__ x, T* __restrict__ aligned, Sou
     const int64_t stride = ADJACENT ? 1 : source.column_stride;
 
     const int spacing = blockDim.x * QUAD;
-    for (int first = threadIdx.x * QUAD; first < length; first += PACKS * spacing) {
-        Pack<T, QUAD> packs[PACKS];
+    for (int first = threadIdx.x * QUAD; first < length; first += VECTORS * spacing) {
+        Pack<T, QUAD> vectors[VECTORS];
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
+        for (int v = 0; v < VECTORS; ++v) {
 #pragma unroll
             for (int i = 0; i < QUAD; ++i) {
-                const int column = first + p * spacing + i;
-                packs[p].values[i] = column < source.columns ? x[column * stride] : T{};
+                const int column = first + v * spacing + i;
+                vectors[v].values[i] = column < source.columns ? x[column * stride] : T{};
             }
         }
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            if (first + p * spacing < length) store_pack(aligned + first + p * spacing, packs[p]);
+        for (int v = 0; v < VECTORS; ++v) {
+            if (first + v * spacing < length) store_pack(aligned + first + v * spacing, vectors[v]);
         }
     }
 }

@@ -1,7 +1,7 @@
 // What both matmul kernels are asked to do, and which part of it falls to each block.
 //
 // C[m, n] = A[m, k] * B[k, n], for each matrix of a batch. A block computes one TILE_M x TILE_N
-// tile of one C, and walks along k in steps of TILE_K.
+// tile of one C, and loops over k in steps of TILE_K.
 #pragma once
 
 // Where an operand's matrices lie, in elements. Neighbours in a row are next to each other.
@@ -17,7 +17,7 @@ struct Problem {
     int m, n, k;
 };
 
-__device__ __forceinline__ int divide_up(int total, int part) {
+__device__ __forceinline__ int ceil_div(int total, int part) {
     return (total + part - 1) / part;
 }
 
@@ -33,12 +33,13 @@ struct Place {
 
 // Blocks start roughly in order. Taken row by row, the tiles in progress would form a thin strip of
 // C that needs all of B. Taken column by column within a band of rows, they form a squarer patch,
-// which needs less of A and B together, so more of their reads hit the L2 cache.
+// which needs less of A and B together, so more of their reads hit the L2 cache. CUTLASS calls
+// such an order a threadblock swizzle.
 template <int ROWS, int COLUMNS>
 __device__ __forceinline__ Place place_of_block(const Problem& problem) {
     constexpr int BAND = 8;
-    const int tiles_down = divide_up(problem.m, ROWS);
-    const int tiles_across = divide_up(problem.n, COLUMNS);
+    const int tiles_down = ceil_div(problem.m, ROWS);
+    const int tiles_across = ceil_div(problem.n, COLUMNS);
     const int matrix = blockIdx.x / (tiles_down * tiles_across);
     const int tile = blockIdx.x % (tiles_down * tiles_across);
 

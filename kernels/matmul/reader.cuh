@@ -1,10 +1,10 @@
-// How a block's threads share the reading of one operand from global memory, tile after tile.
+// A tile iterator: how a block's threads read one operand from global memory, tile after tile.
 //
 // A and B differ only in name: each has the dimension k, which the product sums over, and a *side*
 // that it shares with C (m for A, n for B). What matters is which of them runs along the rows in
 // memory. K_IN_ROWS holds for an ordinary A and for a transposed B.
 //
-// Neighbouring threads read neighbouring packs of a row, so their loads coalesce. One pass of the
+// Neighbouring threads read neighbouring vectors of a row, so their loads coalesce. One pass of the
 // block covers several rows, and a few passes cover the tile:
 //
 //     pass 0    thread 0   thread 1   thread 2   thread 3
@@ -12,7 +12,7 @@
 //     pass 1    thread 0   thread 1   ...
 //
 // Every row must start at a multiple of 16 bytes, and be filled up with zeros to the next one.
-// Then no pack is misaligned or half outside the matrix. align_rows.cu sees to that where needed.
+// Then no vector is misaligned or half outside the matrix. align_rows.cu sees to that where needed.
 #pragma once
 
 #include "common/vector.cuh"
@@ -29,9 +29,9 @@ struct Reader {
     static constexpr int PASSES = PASSES_DOWN * (COLUMNS / PASS_COLUMNS);
     static_assert(ROWS % PASS_ROWS == 0, "the threads must share a tile evenly");
 
-    const T* first;  // this thread's first pack of the current tile
+    const T* first;  // this thread's first vector of the current tile
     int64_t row_stride;
-    int rows_left, columns_left;  // from that pack to the matrix's edges
+    int rows_left, columns_left;  // from that vector to the matrix's edges
 
     // Starts at k = 0, and at `start` along the side.
     __device__ Reader(const T* matrix, int64_t row_stride, int start, int side, int k)
@@ -52,7 +52,7 @@ struct Reader {
         return pass / PASSES_DOWN * PASS_COLUMNS;
     }
 
-    // Where in the tile this thread's pack is.
+    // Where in the tile this thread's vector is.
     __device__ static unsigned row(int pass) {
         return threadIdx.x / (PASS_COLUMNS / WIDTH) + down(pass);
     }

@@ -1,10 +1,10 @@
 // C = A * B in ordinary float32 arithmetic, for A [m, k] and B [k, n] of any size.
 //
-// A multiprocessor can do far more multiply-adds than loads, so each value that is loaded must be
+// An SM can do far more multiply-adds than loads, so each value that is loaded must be
 // used many times. Tiles within tiles see to that:
 //
 //   a block    owns TILE_M x TILE_N of C, and brings A and B to shared memory, TILE_K at a time
-//   a thread   owns THREAD_M x THREAD_N of that tile, as sums in registers
+//   a thread   owns THREAD_M x THREAD_N of that tile, as accumulators in registers
 //
 // For each k, a thread reads THREAD_M values of A and THREAD_N of B from shared memory, and
 // multiplies every pair: with 16 x 8, that is 128 multiply-adds for six 16-byte loads.
@@ -45,17 +45,17 @@ struct alignas(16) Stage {
     float b[TILE_K][TILE_N + QUAD];
 };
 
-// Carries an operand's tiles from global to shared memory, by way of registers. A load holds a
+// Prefetches an operand's tiles from global to shared memory, by way of registers. A load holds a
 // thread up only when its value is needed, so work between `fetch` and `deliver` hides the wait.
 template <int TILE_SIDE, bool K_IN_ROWS>
 struct Courier {
     using TileReader = Reader<T, QUAD, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;
     TileReader reader;
-    Pack<T, QUAD> packs[TileReader::PASSES];
+    Pack<T, QUAD> vectors[TileReader::PASSES];
 
     __device__ void fetch() {
 #pragma unroll
-        for (int pass = 0; pass < TileReader::PASSES; ++pass) packs[pass] = reader.load(pass);
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) vectors[pass] = reader.load(pass);
         reader.next_tile();
     }
 
@@ -65,7 +65,7 @@ struct Courier {
             const unsigned row = reader.row(pass), column = reader.column(pass);
             Pack<float, QUAD> quad;
 #pragma unroll
-            for (int i = 0; i < QUAD; ++i) quad.values[i] = to_float(packs[pass].values[i]);
+            for (int i = 0; i < QUAD; ++i) quad.values[i] = to_float(vectors[pass].values[i]);
 
             if constexpr (K_IN_ROWS) {
 #pragma unroll
@@ -101,18 +101,18 @@ __device__ __forceinline__ Factors read_factors(const Stage& stage, int k, int r
     return factors;
 }
 
-// Fully unrolled, so that every index is a constant and the sums can stay in registers.
-__device__ __forceinline__ void add_products(float (&sums)[THREAD_M][THREAD_N],
+// Fully unrolled, so that every index is a constant and the accumulators can stay in registers.
+__device__ __forceinline__ void add_products(float (&acc)[THREAD_M][THREAD_N],
                                              const Factors& factors) {
 #pragma unroll
     for (int i = 0; i < THREAD_M; ++i) {
 #pragma unroll
-        for (int j = 0; j < THREAD_N; ++j) sums[i][j] += factors.a[i] * factors.b[j];
+        for (int j = 0; j < THREAD_N; ++j) acc[i][j] += factors.a[i] * factors.b[j];
     }
 }
 
-// Stores the sums of the thread whose first element is c[first_row][first_column].
-__device__ __forceinline__ void store_sums(const float (&sums)[THREAD_M][THREAD_N], T* c, int m,
+// Stores the accumulators of the thread whose first element is c[first_row][first_column].
+__device__ __forceinline__ void store_tile(const float (&acc)[THREAD_M][THREAD_N], T* c, int m,
                                            int n, int first_row, int first_column) {
 #pragma unroll
     for (int i = 0; i < THREAD_M; ++i) {
@@ -124,7 +124,7 @@ __device__ __forceinline__ void store_sums(const float (&sums)[THREAD_M][THREAD_
 
             Pack<T, QUAD> quad;
 #pragma unroll
-            for (int e = 0; e < QUAD; ++e) quad.values[e] = from_float<T>(sums[i][j + e]);
+            for (int e = 0; e < QUAD; ++e) quad.values[e] = from_float<T>(acc[i][j + e]);
             T* target = c + row * n + column;
             if (n % QUAD == 0) {
                 store_pack(target, quad);
@@ -162,9 +162,9 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     b_courier.deliver(stages[0].b);
     __syncthreads();  // the first tiles are complete before anyone reads them
 
-    float sums[THREAD_M][THREAD_N] = {};
+    float acc[THREAD_M][THREAD_N] = {};
     Factors factors = read_factors(stages[0], 0, row, column);
-    for (int step = 0; step < divide_up(k, TILE_K); ++step) {
+    for (int step = 0; step < ceil_div(k, TILE_K); ++step) {
         const Stage& current = stages[step % 2];
         Stage& next = stages[1 - step % 2];
         a_courier.fetch();
@@ -174,7 +174,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 #pragma unroll
         for (int ahead = 1; ahead < TILE_K; ++ahead) {
             const Factors coming = read_factors(current, ahead, row, column);
-            add_products(sums, factors);
+            add_products(acc, factors);
             factors = coming;
         }
 
@@ -184,8 +184,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         // finished reading `current` before the following step overwrites it.
         __syncthreads();
         const Factors coming = read_factors(next, 0, row, column);
-        add_products(sums, factors);
+        add_products(acc, factors);
         factors = coming;
     }
-    store_sums(sums, c, m, n, place.row + row, place.column + column);
+    store_tile(acc, c, m, n, place.row + row, place.column + column);
 }

@@ -1,8 +1,9 @@
-// C = A * B on tensor cores, for A [m, k] and B [k, n] of any size, in fp16 or bf16 with fp32 sums.
+// C = A * B on tensor cores, for A [m, k] and B [k, n] of any size, in fp16 or bf16.
+// The accumulators are fp32.
 //
 //   a block    owns TILE_M x TILE_N of C, and brings A and B to shared memory, TILE_K at a time
-//   a warp     owns WARP_M x WARP_N of that tile, as sums in its lanes' registers
-//   one mma    adds a 16 x 16 piece of A times a 16 x 8 piece of B to 16 x 8 of those sums
+//   a warp     owns WARP_M x WARP_N of that tile, as accumulators in its lanes' registers
+//   one mma    adds a 16 x 16 piece of A times a 16 x 8 piece of B to 16 x 8 of those accumulators
 //
 // Tensor cores are so fast that the work lies in feeding them. Both levels of memory run ahead:
 // while a warp multiplies one *slice* of 16 along k, it reads the next from shared memory, and the
@@ -39,8 +40,8 @@ constexpr int SLICES = TILE_K / 16;
 // One operand's way from global memory, through shared memory, to the registers that mma reads.
 // A tile keeps the layout that it has in global memory, because ldmatrix can transpose for free.
 template <int TILE_SIDE, bool K_IN_ROWS>
-struct Feed {
-    using TileReader = Reader<T, PACK, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;
+struct Loader {
+    using TileReader = Reader<T, VECTOR_SIZE, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS>;
     using Tile = SwizzledTile<T, TileReader::ROWS, TileReader::COLUMNS>;
     TileReader reader;
 
@@ -58,12 +59,12 @@ struct Feed {
     __device__ void finish_copy(Tile&) {}
 #else
     // A T4 has no cp.async. Its loads go to registers, and are stored after the step's arithmetic.
-    uint4 packs[TileReader::PASSES];
+    uint4 vectors[TileReader::PASSES];
 
     __device__ void start_copy(Tile&) {
 #pragma unroll
         for (int pass = 0; pass < TileReader::PASSES; ++pass) {
-            packs[pass] = reader.template load<uint4>(pass);
+            vectors[pass] = reader.template load<uint4>(pass);
         }
         reader.next_tile();
     }
@@ -71,7 +72,8 @@ struct Feed {
     __device__ void finish_copy(Tile& tile) {
 #pragma unroll
         for (int pass = 0; pass < TileReader::PASSES; ++pass) {
-            *reinterpret_cast<uint4*>(tile.at(reader.row(pass), reader.column(pass))) = packs[pass];
+            *reinterpret_cast<uint4*>(tile.at(reader.row(pass), reader.column(pass))) =
+                vectors[pass];
         }
     }
 #endif
@@ -88,13 +90,13 @@ struct Feed {
     }
 };
 
-using FeedA = Feed<TILE_M, !A_TRANSPOSED>;
-using FeedB = Feed<TILE_N, B_TRANSPOSED>;
+using LoaderA = Loader<TILE_M, !A_TRANSPOSED>;
+using LoaderB = Loader<TILE_N, B_TRANSPOSED>;
 using Output = OutputTile<T, TILE_M, TILE_N, THREADS>;
 
 struct Stage {
-    FeedA::Tile a;
-    FeedB::Tile b;
+    LoaderA::Tile a;
+    LoaderB::Tile b;
 };
 
 union Shared {
@@ -117,32 +119,33 @@ __device__ __forceinline__ Fragments read_fragments(Stage& stage, int slice, uns
     Fragments fragments;
 #pragma unroll
     for (int i = 0; i < WARP_M / 16; ++i) {
-        FeedA::read_squares(fragments.a[i], stage.a, row + 16 * i + first, 16 * slice + second);
+        LoaderA::read_squares(fragments.a[i], stage.a, row + 16 * i + first, 16 * slice + second);
     }
 #pragma unroll
     for (int j = 0; j < WARP_N / 16; ++j) {
-        FeedB::read_squares(fragments.b[j], stage.b, column + 16 * j + second, 16 * slice + first);
+        LoaderB::read_squares(fragments.b[j], stage.b, column + 16 * j + second,
+                              16 * slice + first);
     }
     return fragments;
 }
 
-using Sums = float[WARP_M / 16][WARP_N / 8][4];
+using Accumulators = float[WARP_M / 16][WARP_N / 8][4];
 
-__device__ __forceinline__ void add_products(Sums& sums, const Fragments& fragments) {
+__device__ __forceinline__ void add_products(Accumulators& acc, const Fragments& fragments) {
 #pragma unroll
     for (int i = 0; i < WARP_M / 16; ++i) {
 #pragma unroll
         for (int j = 0; j < WARP_N / 16; ++j) {
             const auto& b = fragments.b[j];
-            mma_m16n8k16<T>(sums[i][2 * j], fragments.a[i], b[0], b[1]);
-            mma_m16n8k16<T>(sums[i][2 * j + 1], fragments.a[i], b[2], b[3]);
+            mma_m16n8k16<T>(acc[i][2 * j], fragments.a[i], b[0], b[1]);
+            mma_m16n8k16<T>(acc[i][2 * j + 1], fragments.a[i], b[2], b[3]);
         }
     }
 }
 
-// Rounds a lane's sums to T, and puts each in its place in the block's tile of C.
-__device__ __forceinline__ void place_sums(const Sums& sums, const Output& output, unsigned row,
-                                           unsigned column) {
+// Rounds a lane's accumulators to T, and puts each in its place in the block's tile of C.
+__device__ __forceinline__ void stage_tile(const Accumulators& acc, const Output& output,
+                                           unsigned row, unsigned column) {
     const unsigned lane = threadIdx.x % 32;
     row += lane / 4;
     column += lane % 4 * 2;
@@ -153,7 +156,7 @@ __device__ __forceinline__ void place_sums(const Sums& sums, const Output& outpu
 #pragma unroll
             for (int e = 0; e < 4; ++e) {
                 T* target = output.at(row + 16 * i + e / 2 * 8, column + 8 * j + e % 2);
-                *target = from_float<T>(sums[i][j][e]);
+                *target = from_float<T>(acc[i][j][e]);
             }
         }
     }
@@ -169,8 +172,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const Place place = place_of_block<TILE_M, TILE_N>(problem);
     a += matrix_offset(a_strides, place.matrix, inner_count);
     b += matrix_offset(b_strides, place.matrix, inner_count);
-    FeedA a_feed{{a, a_strides.row, place.row, m, k}};
-    FeedB b_feed{{b, b_strides.row, place.column, n, k}};
+    LoaderA a_loader{{a, a_strides.row, place.row, m, k}};
+    LoaderB b_loader{{b, b_strides.row, place.column, n, k}};
 
     // This warp's first element within the block's tile.
     const unsigned warp = threadIdx.x / 32;
@@ -178,31 +181,31 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 
     // Fill all stages but one. Tiles past the end of k are zeros, and cost no read.
     for (int stage = 0; stage < STAGES - 1; ++stage) {
-        a_feed.start_copy(stages[stage].a);
-        b_feed.start_copy(stages[stage].b);
-        a_feed.finish_copy(stages[stage].a);
-        b_feed.finish_copy(stages[stage].b);
+        a_loader.start_copy(stages[stage].a);
+        b_loader.start_copy(stages[stage].b);
+        a_loader.finish_copy(stages[stage].a);
+        b_loader.finish_copy(stages[stage].b);
         commit_copies();
     }
     wait_for_copies<STAGES - 2>();
     __syncthreads();  // everyone's part of the first stage has landed
 
-    Sums sums = {};
+    Accumulators acc = {};
     Fragments fragments = read_fragments(stages[0], 0, row, column);
     int current = 0, vacant = STAGES - 1;
-    for (int step = 0; step < divide_up(k, TILE_K); ++step) {
-        a_feed.start_copy(stages[vacant].a);
-        b_feed.start_copy(stages[vacant].b);
+    for (int step = 0; step < ceil_div(k, TILE_K); ++step) {
+        a_loader.start_copy(stages[vacant].a);
+        b_loader.start_copy(stages[vacant].b);
 
 #pragma unroll
         for (int ahead = 1; ahead < SLICES; ++ahead) {
             const Fragments coming = read_fragments(stages[current], ahead, row, column);
-            add_products(sums, fragments);
+            add_products(acc, fragments);
             fragments = coming;
         }
 
-        a_feed.finish_copy(stages[vacant].a);
-        b_feed.finish_copy(stages[vacant].b);
+        a_loader.finish_copy(stages[vacant].a);
+        b_loader.finish_copy(stages[vacant].b);
         commit_copies();
         wait_for_copies<STAGES - 2>();
         // One barrier does two jobs: everyone's part of the next stage has landed, and everyone has
@@ -212,7 +215,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         current = current + 1 == STAGES ? 0 : current + 1;
 
         const Fragments coming = read_fragments(stages[current], 0, row, column);
-        add_products(sums, fragments);
+        add_products(acc, fragments);
         fragments = coming;
     }
 
@@ -220,7 +223,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const Output output{shared->c, c, n, m - place.row, n - place.column};
     wait_for_copies<0>();
     __syncthreads();  // nobody reads or fills a stage any more, so C's tile can take their place
-    place_sums(sums, output, row, column);
+    stage_tile(acc, output, row, column);
     __syncthreads();  // the tile is complete before threads store what other warps put there
     output.store();
 }

@@ -5,40 +5,41 @@
 //   weight           [channels], or null
 //   shares           [planes]: each plane's part of the weight's and the bias's gradients
 //
-// Threads share the work as in resident.cu, but each holds PACKS packs of two tensors.
+// Threads share the work as in resident.cu, but each holds VECTORS vectors of two tensors.
 //
 // Instance: backward_by_block<float, float, 4, 4>
 // Instance: backward_by_block<__nv_bfloat16, float, 8, 2>
 // Instance: backward_by_lanes<__half, __half, 8, 1, 16>
 #include "norm/gradient.cuh"
 
-template <typename T, typename P, int WIDTH, int PACKS>
+template <typename T, typename P, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     backward_by_block(const T* x, const T* grad, const P* weight, T* x_grad, float2* shares,
                       int channels, int size, float eps) {
     const int64_t start = static_cast<int64_t>(blockIdx.x) * size;
     const float own_weight = load_weight(weight, blockIdx.x % channels);
 
-    const ChunkPair<T, WIDTH, PACKS> pair(x, grad, start, size, x[start], threadIdx.x, blockDim.x);
+    const ChunkPair<T, WIDTH, VECTORS> pair(x, grad, start, size, x[start], threadIdx.x,
+                                            blockDim.x);
     const PlaneGradient gradient(block_merge(pair.moments()), own_weight, eps);
     pair.store(x_grad, gradient);
     if (threadIdx.x == 0) shares[blockIdx.x] = gradient.shares;
 }
 
-template <typename T, typename P, int WIDTH, int PACKS, int LANES>
+template <typename T, typename P, int WIDTH, int VECTORS, int LANES>
 __global__ void backward_by_lanes(const T* x, const T* grad, const P* weight, T* x_grad,
                                   float2* shares, int channels, int size, float eps,
                                   int64_t planes) {
-    const int64_t team = (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / LANES;
+    const int64_t subwarp = (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / LANES;
     const int rank = threadIdx.x % LANES;
-    // A team with no plane cannot return, since its warp's shuffles need it. It holds nothing.
-    const int64_t plane = team < planes ? team : 0;
-    const int length = team < planes ? size : 0;
+    // A subwarp with no plane cannot return, since its warp's shuffles need it. It holds nothing.
+    const int64_t plane = subwarp < planes ? subwarp : 0;
+    const int length = subwarp < planes ? size : 0;
     const int64_t start = plane * size;
     const float own_weight = load_weight(weight, plane % channels);
 
-    const ChunkPair<T, WIDTH, PACKS> pair(x, grad, start, length, x[start], rank, LANES);
+    const ChunkPair<T, WIDTH, VECTORS> pair(x, grad, start, length, x[start], rank, LANES);
     const PlaneGradient gradient(warp_merge(pair.moments(), LANES), own_weight, eps);
     pair.store(x_grad, gradient);
-    if (rank == 0 && team < planes) shares[plane] = gradient.shares;
+    if (rank == 0 && subwarp < planes) shares[plane] = gradient.shares;
 }

@@ -14,32 +14,32 @@
 // Instance: backward_by_chunk<__nv_bfloat16, float, 8, 2>
 #include "norm/gradient.cuh"
 
-template <typename T, int WIDTH, int PACKS>
-__device__ __forceinline__ ChunkPair<T, WIDTH, PACKS> load_pair(const T* x, const T* grad,
-                                                                int64_t size, int plane,
-                                                                int index) {
-    const int64_t chunk_size = blockDim.x * PACKS * WIDTH;
+template <typename T, int WIDTH, int VECTORS>
+__device__ __forceinline__ ChunkPair<T, WIDTH, VECTORS> load_pair(const T* x, const T* grad,
+                                                                  int64_t size, int plane,
+                                                                  int index) {
+    const int64_t chunk_size = blockDim.x * VECTORS * WIDTH;
     const int64_t start = plane * size;
     const int64_t offset = index * chunk_size;
     const int length = size - offset < chunk_size ? size - offset : chunk_size;
-    return ChunkPair<T, WIDTH, PACKS>(x, grad, start + offset, length, x[start], threadIdx.x,
-                                      blockDim.x);
+    return ChunkPair<T, WIDTH, VECTORS>(x, grad, start + offset, length, x[start], threadIdx.x,
+                                        blockDim.x);
 }
 
-template <typename T, int WIDTH, int PACKS>
+template <typename T, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     measure_pairs(const T* x, const T* grad, JointMoments* partials, int64_t size, int parts,
                   int chunks) {
     const int plane = blockIdx.x / parts;
     JointMoments mine = {};
     for (int index = blockIdx.x % parts; index < chunks; index += parts) {
-        mine = merge(mine, load_pair<T, WIDTH, PACKS>(x, grad, size, plane, index).moments());
+        mine = merge(mine, load_pair<T, WIDTH, VECTORS>(x, grad, size, plane, index).moments());
     }
     const JointMoments of_part = block_merge(mine);
     if (threadIdx.x == 0) partials[blockIdx.x] = of_part;
 }
 
-template <typename T, typename P, int WIDTH, int PACKS>
+template <typename T, typename P, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     backward_by_chunk(const T* x, const T* grad, const P* weight, T* x_grad, float2* shares,
                       int channels, int64_t size, float eps, const JointMoments* partials,
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(1024)
     const JointMoments* plane_partials = partials + static_cast<int64_t>(plane) * parts;
     const JointMoments of_part = threadIdx.x < parts ? plane_partials[threadIdx.x] : JointMoments{};
 
-    const auto pair = load_pair<T, WIDTH, PACKS>(x, grad, size, plane, index);
+    const auto pair = load_pair<T, WIDTH, VECTORS>(x, grad, size, plane, index);
     const PlaneGradient gradient(block_merge(of_part), own_weight, eps);
     pair.store(x_grad, gradient);
     if (index == 0 && threadIdx.x == 0) shares[plane] = gradient.shares;

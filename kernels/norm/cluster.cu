@@ -12,7 +12,7 @@
 // Instance: normalize_by_cluster<__half, float, 8, 4, 2>
 #include "norm/chunk.cuh"
 
-template <typename T, typename P, int WIDTH, int PACKS, int BLOCKS>
+template <typename T, typename P, int WIDTH, int VECTORS, int BLOCKS>
 __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)
     normalize_by_cluster(const T* x, T* y, const P* weight, const P* bias, int channels, int size,
                          float eps, int chunk_size) {
@@ -25,8 +25,8 @@ __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)
     const int offset = min(part * chunk_size, size);
     const Affine affine = load_affine(weight, bias, plane % channels);
 
-    const Chunk<T, WIDTH, PACKS> chunk(x, start + offset, min(chunk_size, size - offset), x[start],
-                                       threadIdx.x, blockDim.x);
+    const Chunk<T, WIDTH, VECTORS> chunk(x, start + offset, min(chunk_size, size - offset),
+                                         x[start], threadIdx.x, blockDim.x);
     const Moments of_block = block_merge(chunk.moments());
 
     __cluster_barrier_wait();  // every block has started, so its shared memory exists

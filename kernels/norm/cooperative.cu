@@ -25,20 +25,20 @@ __device__ __forceinline__ void wait_for_group(int* arrived, int parts) {
     __threadfence();  // the other blocks' partials are read only after their arrival was seen
 }
 
-template <typename T, typename P, int WIDTH, int PACKS>
+template <typename T, typename P, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     normalize_together(const T* x, T* y, const P* weight, const P* bias, int channels, int size,
                        float eps, int planes, int parts, Moments* partials, int* arrived) {
     const int part = blockIdx.x % parts;
-    const int chunk_size = blockDim.x * PACKS * WIDTH;
+    const int chunk_size = blockDim.x * VECTORS * WIDTH;
     const int offset = part * chunk_size;
     const int length = min(chunk_size, size - offset);
 
     for (int plane = blockIdx.x / parts; plane < planes; plane += gridDim.x / parts) {
         const int64_t start = static_cast<int64_t>(plane) * size;
         const Affine affine = load_affine(weight, bias, plane % channels);
-        const Chunk<T, WIDTH, PACKS> chunk(x, start + offset, length, x[start], threadIdx.x,
-                                           blockDim.x);
+        const Chunk<T, WIDTH, VECTORS> chunk(x, start + offset, length, x[start], threadIdx.x,
+                                             blockDim.x);
         const Moments of_block = block_merge(chunk.moments());
 
         Moments* plane_partials = partials + static_cast<int64_t>(plane) * parts;

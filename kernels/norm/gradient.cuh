@@ -33,16 +33,16 @@ struct PlaneGradient {
     }
 };
 
-// The same chunk of x and of grad, in the registers of a team of threads.
-template <typename T, int WIDTH, int PACKS>
+// The same chunk of x and of grad, in the registers of a subwarp or a block.
+template <typename T, int WIDTH, int VECTORS>
 struct ChunkPair {
-    Chunk<T, WIDTH, PACKS> x;
-    Chunk<T, WIDTH, PACKS> grad;
+    Chunk<T, WIDTH, VECTORS> x;
+    Chunk<T, WIDTH, VECTORS> grad;
 
     __device__ __forceinline__ ChunkPair(const T* all_x, const T* all_grad, int64_t start,
-                                         int length, T pivot, int rank, int team)
-        : x(all_x, start, length, pivot, rank, team),
-          grad(all_grad, start, length, from_float<T>(0.0f), rank, team) {}
+                                         int length, T pivot, int rank, int threads)
+        : x(all_x, start, length, pivot, rank, threads),
+          grad(all_grad, start, length, from_float<T>(0.0f), rank, threads) {}
 
     // Of this thread's values.
     __device__ __forceinline__ JointMoments moments() const {
@@ -52,24 +52,25 @@ struct ChunkPair {
 
         float cross = x.holds_loose ? term(x.loose_value, grad.loose_value) : 0.0f;
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            float of_pack = 0.0f;
+        for (int v = 0; v < VECTORS; ++v) {
+            float of_vector = 0.0f;
 #pragma unroll
-            for (int i = 0; i < WIDTH; ++i) of_pack += term(x.values[p][i], grad.values[p][i]);
-            if (p < x.packs_held) cross += of_pack;
+            for (int i = 0; i < WIDTH; ++i) of_vector += term(x.values[v][i], grad.values[v][i]);
+            if (v < x.vectors_held) cross += of_vector;
         }
         return {of_x, grad_mean, cross};
     }
 
     __device__ __forceinline__ void store(T* x_grad, PlaneGradient gradient) const {
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            Pack<T, WIDTH> pack;
+        for (int v = 0; v < VECTORS; ++v) {
+            Pack<T, WIDTH> vector;
 #pragma unroll
             for (int i = 0; i < WIDTH; ++i) {
-                pack.values[i] = from_float<T>(gradient(x.values[p][i], grad.values[p][i]));
+                vector.values[i] = from_float<T>(gradient(x.values[v][i], grad.values[v][i]));
             }
-            if (p < x.packs_held) store_pack(x_grad + x.first_pack + p * x.pack_stride, pack);
+            if (v < x.vectors_held)
+                store_pack(x_grad + x.first_vector + v * x.vector_stride, vector);
         }
         if (x.holds_loose) {
             x_grad[x.loose_at] = from_float<T>(gradient(x.loose_value, grad.loose_value));

@@ -3,38 +3,38 @@
 //   x, y          [planes, size], where planes = batch * channels
 //   weight, bias  [channels], or null
 //
-// T is the type of x and y, and P that of weight and bias. A thread holds up to PACKS packs of
+// T is the type of x and y, and P that of weight and bias. A thread holds up to VECTORS vectors of
 // WIDTH values. normalize_by_block gives each plane a block. normalize_by_lanes, for the smallest
-// planes, gives each a team of LANES threads within a warp, and needs no barrier.
+// planes, gives each a subwarp of LANES threads, and needs no barrier.
 //
 // Instance: normalize_by_block<float, float, 4, 8>
 // Instance: normalize_by_block<__nv_bfloat16, float, 8, 4>
 // Instance: normalize_by_lanes<__half, __half, 8, 1, 16>
 #include "norm/chunk.cuh"
 
-template <typename T, typename P, int WIDTH, int PACKS>
+template <typename T, typename P, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     normalize_by_block(const T* x, T* y, const P* weight, const P* bias, int channels, int size,
                        float eps) {
     const int64_t start = static_cast<int64_t>(blockIdx.x) * size;
     const Affine affine = load_affine(weight, bias, blockIdx.x % channels);
 
-    const Chunk<T, WIDTH, PACKS> chunk(x, start, size, x[start], threadIdx.x, blockDim.x);
+    const Chunk<T, WIDTH, VECTORS> chunk(x, start, size, x[start], threadIdx.x, blockDim.x);
     const Moments of_plane = block_merge(chunk.moments());
     chunk.store(y, make_normalizer(of_plane, affine, eps));
 }
 
-template <typename T, typename P, int WIDTH, int PACKS, int LANES>
+template <typename T, typename P, int WIDTH, int VECTORS, int LANES>
 __global__ void normalize_by_lanes(const T* x, T* y, const P* weight, const P* bias, int channels,
                                    int size, float eps, int64_t planes) {
-    const int64_t team = (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / LANES;
-    // A team with no plane cannot return, since its warp's shuffles need it. It holds nothing.
-    const int64_t plane = team < planes ? team : 0;
-    const int length = team < planes ? size : 0;
+    const int64_t subwarp = (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / LANES;
+    // A subwarp with no plane cannot return, since its warp's shuffles need it. It holds nothing.
+    const int64_t plane = subwarp < planes ? subwarp : 0;
+    const int length = subwarp < planes ? size : 0;
     const int64_t start = plane * size;
     const Affine affine = load_affine(weight, bias, plane % channels);
 
-    const Chunk<T, WIDTH, PACKS> chunk(x, start, length, x[start], threadIdx.x % LANES, LANES);
+    const Chunk<T, WIDTH, VECTORS> chunk(x, start, length, x[start], threadIdx.x % LANES, LANES);
     const Moments of_plane = warp_merge(chunk.moments(), LANES);
     chunk.store(y, make_normalizer(of_plane, affine, eps));
 }

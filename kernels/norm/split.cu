@@ -14,29 +14,29 @@
 // Instance: normalize_chunks<__nv_bfloat16, float, 8, 4>
 #include "norm/chunk.cuh"
 
-template <typename T, int WIDTH, int PACKS>
-__device__ __forceinline__ Chunk<T, WIDTH, PACKS> load_chunk(const T* x, int64_t size, int plane,
-                                                             int index) {
-    const int64_t chunk_size = blockDim.x * PACKS * WIDTH;
+template <typename T, int WIDTH, int VECTORS>
+__device__ __forceinline__ Chunk<T, WIDTH, VECTORS> load_chunk(const T* x, int64_t size, int plane,
+                                                               int index) {
+    const int64_t chunk_size = blockDim.x * VECTORS * WIDTH;
     const int64_t start = plane * size;
     const int64_t offset = index * chunk_size;
     const int length = size - offset < chunk_size ? size - offset : chunk_size;
-    return Chunk<T, WIDTH, PACKS>(x, start + offset, length, x[start], threadIdx.x, blockDim.x);
+    return Chunk<T, WIDTH, VECTORS>(x, start + offset, length, x[start], threadIdx.x, blockDim.x);
 }
 
-template <typename T, int WIDTH, int PACKS>
+template <typename T, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     measure_parts(const T* x, Moments* partials, int64_t size, int parts, int chunks) {
     const int plane = blockIdx.x / parts;
     Moments mine = {};
     for (int index = blockIdx.x % parts; index < chunks; index += parts) {
-        mine = merge(mine, load_chunk<T, WIDTH, PACKS>(x, size, plane, index).moments());
+        mine = merge(mine, load_chunk<T, WIDTH, VECTORS>(x, size, plane, index).moments());
     }
     const Moments of_part = block_merge(mine);
     if (threadIdx.x == 0) partials[blockIdx.x] = of_part;
 }
 
-template <typename T, typename P, int WIDTH, int PACKS>
+template <typename T, typename P, int WIDTH, int VECTORS>
 __global__ void __launch_bounds__(1024)
     normalize_chunks(const T* x, T* y, const P* weight, const P* bias, int channels, int64_t size,
                      float eps, const Moments* partials, int parts, int chunks) {
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(1024)
     const Moments* plane_partials = partials + static_cast<int64_t>(plane) * parts;
     const Moments of_part = threadIdx.x < parts ? plane_partials[threadIdx.x] : Moments{};
 
-    const auto chunk = load_chunk<T, WIDTH, PACKS>(x, size, plane, block % chunks);
+    const auto chunk = load_chunk<T, WIDTH, VECTORS>(x, size, plane, block % chunks);
     // Every block merges its plane's partials for itself: that is cheaper than a third launch.
     chunk.store(y, make_normalizer(block_merge(of_part), affine, eps));
 }

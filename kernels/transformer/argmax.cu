@@ -1,7 +1,7 @@
 // The index of each row's largest value. As in PyTorch, a NaN beats any number and the first of
 // equals wins.
 //
-//   x         [rows, size]; a walk finds each row, which may start at any element
+//   x         [rows, size]; `in_x` finds each row, which may start at any element
 //   partials  [rows, parts]
 //   best      [rows]
 //
@@ -43,40 +43,42 @@ __device__ __forceinline__ Candidate warp_best(Candidate mine) {
     return mine;
 }
 
-// Of the values that one thread holds. Its packs come in order, so a tie keeps the leader.
-template <typename T, int WIDTH, int PACKS>
-__device__ __forceinline__ Candidate thread_best(const Chunk<T, WIDTH, PACKS>& chunk, int skew) {
+// Of the values that one thread holds. Its vectors come in order, so a tie keeps the leader.
+template <typename T, int WIDTH, int VECTORS>
+__device__ __forceinline__ Candidate thread_best(const Chunk<T, WIDTH, VECTORS>& chunk, int skew) {
     Candidate mine = nobody();
 #pragma unroll
-    for (int p = 0; p < PACKS; ++p) {
-        Candidate of_pack = {chunk.values[p][0], 0};
+    for (int v = 0; v < VECTORS; ++v) {
+        Candidate of_vector = {chunk.values[v][0], 0};
 #pragma unroll
         for (int i = 1; i < WIDTH; ++i) {
-            if (beats(chunk.values[p][i], of_pack.value)) of_pack = {chunk.values[p][i], i};
+            if (beats(chunk.values[v][i], of_vector.value)) of_vector = {chunk.values[v][i], i};
         }
-        of_pack.index += chunk.first_pack - skew + p * chunk.pack_stride;
-        if (p < chunk.packs_held && (p == 0 || beats(of_pack.value, mine.value))) mine = of_pack;
+        of_vector.index += chunk.first_vector - skew + v * chunk.vector_stride;
+        if (v < chunk.vectors_held && (v == 0 || beats(of_vector.value, mine.value)))
+            mine = of_vector;
     }
     const Candidate loose = {chunk.loose_value, static_cast<int>(chunk.loose_at - skew)};
     return chunk.holds_loose ? better(mine, loose) : mine;
 }
 
-template <typename T, int PACKS, int DIMS>
+template <typename T, int VECTORS, int DIMS>
 __global__ void __launch_bounds__(1024)
-    search_chunks(const T* x, Candidate* partials, int64_t* best, int size, Walk<DIMS> in_x,
-                  Divisor parts) {
+    search_chunks(const T* x, Candidate* partials, int64_t* best, int size,
+                  OffsetCalculator<DIMS> in_x, Divisor parts) {
     constexpr int WIDTH = 16 / sizeof(T);
     __shared__ Candidate shared_by_warp[WARP_SIZE];
     unsigned row = blockIdx.x;
-    const int chunk_size = blockDim.x * PACKS * WIDTH;
+    const int chunk_size = blockDim.x * VECTORS * WIDTH;
     const int offset = parts.peel(row) * chunk_size;
 
     // Vocabularies have odd sizes, so rows start anywhere. A chunk copes with that if it counts
     // from a multiple of 16 bytes, and reads nothing before its own first value.
     const T* start = x + in_x.offset(row);
     const int skew = reinterpret_cast<size_t>(start) / sizeof(T) % WIDTH;
-    const Chunk<T, WIDTH, PACKS> chunk(start - skew, skew + offset, min(chunk_size, size - offset),
-                                       from_float<T>(0.0f), threadIdx.x, blockDim.x);
+    const Chunk<T, WIDTH, VECTORS> chunk(start - skew, skew + offset,
+                                         min(chunk_size, size - offset), from_float<T>(0.0f),
+                                         threadIdx.x, blockDim.x);
 
     const Candidate of_warp = warp_best(thread_best(chunk, skew));
     if (threadIdx.x % WARP_SIZE == 0) shared_by_warp[threadIdx.x / WARP_SIZE] = of_warp;

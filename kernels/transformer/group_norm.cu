@@ -5,7 +5,7 @@
 //
 // A group's channels are neighbours in memory, so a group is what instance norm calls a plane, and
 // each kernel here shares out the work as its namesake in kernels/norm/ does. Only the last step
-// differs: the weight changes along the way. WIDTH divides pixels, so a pack has one channel.
+// differs: the weight changes along the way. WIDTH divides pixels, so a vector has one channel.
 //
 // Instance: groups_by_block<__half, __half, 8, 4, true>
 // Instance: groups_together<float, float, 4, 8, true>
@@ -13,21 +13,21 @@
 #include "norm/cooperative.cu"  // wait_for_group
 #include "transformer/group_norm.cuh"
 
-template <typename T, typename P, int WIDTH, int PACKS, bool SILU>
+template <typename T, typename P, int WIDTH, int VECTORS, bool SILU>
 __global__ void __launch_bounds__(1024)
     groups_by_block(const T* x, T* y, const P* weight, const P* bias, float eps, Groups groups) {
-    const auto chunk = groups.load<WIDTH, PACKS>(x, blockIdx.x, 0);
+    const auto chunk = groups.load<WIDTH, VECTORS>(x, blockIdx.x, 0);
     groups.store<SILU>(chunk, blockIdx.x, block_merge(chunk.moments()), y, weight, bias, eps);
 }
 
 // Needs a cooperative launch. `partials` is [planes, parts], and `arrived` [planes] of zeros.
-template <typename T, typename P, int WIDTH, int PACKS, bool SILU>
+template <typename T, typename P, int WIDTH, int VECTORS, bool SILU>
 __global__ void __launch_bounds__(1024)
     groups_together(const T* x, T* y, const P* weight, const P* bias, float eps, Groups groups,
                     int planes, int parts, Moments* partials, int* arrived) {
     const int part = blockIdx.x % parts;
     for (int plane = blockIdx.x / parts; plane < planes; plane += gridDim.x / parts) {
-        const auto chunk = groups.load<WIDTH, PACKS>(x, plane, part);
+        const auto chunk = groups.load<WIDTH, VECTORS>(x, plane, part);
         const Moments of_block = block_merge(chunk.moments());
 
         Moments* plane_partials = partials + static_cast<int64_t>(plane) * parts;
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(1024)
 }
 
 // Follows measure_parts of norm/split.cu, backwards: what that read last may be in L2 still.
-template <typename T, typename P, int WIDTH, int PACKS, bool SILU>
+template <typename T, typename P, int WIDTH, int VECTORS, bool SILU>
 __global__ void __launch_bounds__(1024)
     groups_in_chunks(const T* x, T* y, const P* weight, const P* bias, float eps, Groups groups,
                      const Moments* partials, int parts, Divisor chunks) {
@@ -53,6 +53,6 @@ __global__ void __launch_bounds__(1024)
     const int index = chunks.peel(plane);
     const Moments* plane_partials = partials + static_cast<int64_t>(plane) * parts;
     const Moments of_part = threadIdx.x < parts ? plane_partials[threadIdx.x] : Moments{};
-    const auto chunk = groups.load<WIDTH, PACKS>(x, plane, index);
+    const auto chunk = groups.load<WIDTH, VECTORS>(x, plane, index);
     groups.store<SILU>(chunk, plane, block_merge(of_part), y, weight, bias, eps);
 }

@@ -1,4 +1,4 @@
-// How GroupNorm loads and stores a chunk of a contiguous group. Each pack looks up its own channel.
+// How GroupNorm loads and stores a chunk of a contiguous group. Each vector finds its own channel.
 #pragma once
 
 #include "norm/chunk.cuh"
@@ -9,45 +9,46 @@ struct Groups {
     Divisor per_image;
     Divisor pixels;
     int channels;  // in a group
-    int packs;     // in a group. Counting in packs shows the compiler that no value is loose.
+    int vectors;   // in a group. Counting in vectors shows the compiler that no value is loose.
 
     // A block's chunk, which is empty past the group's end. `plane` counts all images' groups.
-    template <int WIDTH, int PACKS, typename T>
-    __device__ __forceinline__ Chunk<T, WIDTH, PACKS> load(const T* x, unsigned plane,
-                                                           int part) const {
-        const int chunk_packs = blockDim.x * PACKS;
-        const int skipped = min(part * chunk_packs, packs);
-        const int64_t start = static_cast<int64_t>(plane) * packs;
-        return Chunk<T, WIDTH, PACKS>(x, (start + skipped) * WIDTH,
-                                      min(chunk_packs, packs - skipped) * WIDTH, x[start * WIDTH],
-                                      threadIdx.x, blockDim.x);
+    template <int WIDTH, int VECTORS, typename T>
+    __device__ __forceinline__ Chunk<T, WIDTH, VECTORS> load(const T* x, unsigned plane,
+                                                             int part) const {
+        const int chunk_vectors = blockDim.x * VECTORS;
+        const int skipped = min(part * chunk_vectors, vectors);
+        const int64_t start = static_cast<int64_t>(plane) * vectors;
+        return Chunk<T, WIDTH, VECTORS>(x, (start + skipped) * WIDTH,
+                                        min(chunk_vectors, vectors - skipped) * WIDTH,
+                                        x[start * WIDTH], threadIdx.x, blockDim.x);
     }
 
-    template <bool SILU, typename T, typename P, int WIDTH, int PACKS>
-    __device__ __forceinline__ void store(const Chunk<T, WIDTH, PACKS>& chunk, unsigned plane,
+    template <bool SILU, typename T, typename P, int WIDTH, int VECTORS>
+    __device__ __forceinline__ void store(const Chunk<T, WIDTH, VECTORS>& chunk, unsigned plane,
                                           Moments of_group, T* y, const P* weight, const P* bias,
                                           float eps) const {
         const unsigned first_in_group =
-            chunk.first_pack - static_cast<int64_t>(plane) * packs * WIDTH;
+            chunk.first_vector - static_cast<int64_t>(plane) * vectors * WIDTH;
         const int first_channel = per_image.peel(plane) * channels;
-        // Indexed in packs: given an offset in values, the compiler splits these stores up.
-        auto* y_packs = reinterpret_cast<Pack<T, WIDTH>*>(y) + size_t(chunk.first_pack) / WIDTH;
-        Affine affines[PACKS];
+        // Indexed in vectors: given an offset in values, the compiler splits these stores up.
+        auto* y_vectors = reinterpret_cast<Pack<T, WIDTH>*>(y) + size_t(chunk.first_vector) / WIDTH;
+        Affine affines[VECTORS];
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            const unsigned at = p < chunk.packs_held ? first_in_group + p * chunk.pack_stride : 0;
-            affines[p] = load_affine(weight, bias, first_channel + pixels.quotient(at));
+        for (int v = 0; v < VECTORS; ++v) {
+            const unsigned at =
+                v < chunk.vectors_held ? first_in_group + v * chunk.vector_stride : 0;
+            affines[v] = load_affine(weight, bias, first_channel + pixels.quotient(at));
         }
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            const auto normalize = make_normalizer(of_group, affines[p], eps);
-            Pack<T, WIDTH> pack;
+        for (int v = 0; v < VECTORS; ++v) {
+            const auto normalize = make_normalizer(of_group, affines[v], eps);
+            Pack<T, WIDTH> vector;
 #pragma unroll
             for (int i = 0; i < WIDTH; ++i) {
-                const float value = normalize(chunk.values[p][i]);
-                pack.values[i] = from_float<T>(SILU ? silu(value) : value);
+                const float value = normalize(chunk.values[v][i]);
+                vector.values[i] = from_float<T>(SILU ? silu(value) : value);
             }
-            if (p < chunk.packs_held) y_packs[p * blockDim.x] = pack;
+            if (v < chunk.vectors_held) y_vectors[v * blockDim.x] = vector;
         }
     }
 };

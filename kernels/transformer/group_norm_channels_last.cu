@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     // Go backwards: what measure_tiles read last is the likeliest to be in the L2 cache still.
     const int block = gridDim.x - 1 - blockIdx.x;
     const Tile<T, WIDTH, SLAB> tile(x, block, channels, pixels, parts, part_pixels);
-    if (tile.packs == 0) return;
+    if (tile.vectors == 0) return;
 
     const int64_t first_plane = tile.image * channels + tile.first_channel + tile.column * WIDTH;
     // Folding the mean into the shift leaves SiLU enough registers. It costs no accuracy, since
@@ -63,13 +63,13 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
         shifts[i] = normalize(0.0f);
     }
 
-    tile.for_each_pack(x, [&](int64_t at, Pack<T, WIDTH> pack) {
+    tile.for_each_vector(x, [&](int64_t at, Pack<T, WIDTH> vector) {
 #pragma unroll
         for (int i = 0; i < WIDTH; ++i) {
-            const float distance = to_float(pack.values[i]) - to_float(tile.pivots.values[i]);
+            const float distance = to_float(vector.values[i]) - to_float(tile.pivots.values[i]);
             const float value = distance * scales[i] + shifts[i];
-            pack.values[i] = from_float<T>(SILU ? silu(value) : value);
+            vector.values[i] = from_float<T>(SILU ? silu(value) : value);
         }
-        y[at] = pack;
+        y[at] = vector;
     });
 }

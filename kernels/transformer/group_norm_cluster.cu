@@ -5,7 +5,7 @@
 // Instance: groups_by_cluster<__half, __half, 8, 4, true, 8>
 #include "transformer/group_norm.cuh"
 
-template <typename T, typename P, int WIDTH, int PACKS, bool SILU, int BLOCKS>
+template <typename T, typename P, int WIDTH, int VECTORS, bool SILU, int BLOCKS>
 __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)
     groups_by_cluster(const T* x, T* y, const P* weight, const P* bias, float eps, Groups groups) {
     __shared__ Moments shared_by_block[BLOCKS];
@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)
 
     const unsigned plane = blockIdx.x / BLOCKS;
     const int part = blockIdx.x % BLOCKS;
-    const auto chunk = groups.load<WIDTH, PACKS>(x, plane, part);
+    const auto chunk = groups.load<WIDTH, VECTORS>(x, plane, part);
     const Moments of_block = block_merge(chunk.moments());
 
     __cluster_barrier_wait();  // every block has started, so its shared memory exists

@@ -1,15 +1,15 @@
 // GroupNorm, with or without SiLU, for groups that fit in shared memory. x is read once.
 //
-//   x, y          [batch * groups, size] for parked_groups, where size = channels * pixels
-//                 [batch, pixels, channels] for parked_slabs, which is channels-last
+//   x, y          [batch * groups, size] for staged_groups, where size = channels * pixels
+//                 [batch, pixels, channels] for staged_slabs, which is channels-last
 //   weight, bias  [channels], or null
 //
 // BLOCKS blocks share a group, or a slab of SLAB channels that holds whole groups, and each thread
-// parks its share (staged.cuh). More than one block is a cluster, which needs sm_90: its blocks
+// stages its share (staged.cuh). More than one block is a cluster, which needs sm_90: its blocks
 // pool their moments as in norm/cluster.cu. Everything is aligned to 16 bytes.
 //
-// Instance: parked_groups<__half, __half, true, 1>
-// Instance: parked_slabs<__half, float, true, 1, 40, 10>
+// Instance: staged_groups<__half, __half, true, 1>
+// Instance: staged_slabs<__half, float, true, 1, 40, 10>
 #include "transformer/offsets.cuh"
 #include "transformer/staged.cuh"
 
@@ -68,28 +68,28 @@ struct Pool {
     }
 };
 
-// How many of `total` things fall to number `rank` of `team`, who take turns.
-__device__ __forceinline__ int turns(int total, int rank, int team) {
-    return (total - rank + team - 1) / team;
+// How many of `total` things fall to thread `rank` of `threads`, which take turns.
+__device__ __forceinline__ int turns(int total, int rank, int threads) {
+    return (total - rank + threads - 1) / threads;
 }
 
-// A pack has one channel, which is `channel_packs` long.
+// A vector has one channel, which is `channel_vectors` long.
 template <typename T, typename P, bool SILU, int BLOCKS>
 __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
-    parked_groups(const Pack<T>* x, Pack<T>* y, const P* weight, const P* bias, float eps,
-                  int groups, int channels, Divisor channel_packs) {
+    staged_groups(const Pack<T>* x, Pack<T>* y, const P* weight, const P* bias, float eps,
+                  int groups, int channels, Divisor channel_vectors) {
     __shared__ Pool<BLOCKS, 1> pool;
     pool.open();
-    constexpr int TEAM = BLOCKS * THREADS;
+    constexpr int CLUSTER_THREADS = BLOCKS * THREADS;
     const int plane = blockIdx.x / BLOCKS, rank = blockIdx.x % BLOCKS * THREADS + threadIdx.x;
-    const int packs = channels * channel_packs.value;
-    const int64_t start = static_cast<int64_t>(plane) * packs;
-    const Parked<T> parked = {start + rank, TEAM, turns(packs, rank, TEAM)};
-    parked.fetch(x);
+    const int vectors = channels * channel_vectors.value;
+    const int64_t start = static_cast<int64_t>(plane) * vectors;
+    const Staged<T> staged = {start + rank, CLUSTER_THREADS, turns(vectors, rank, CLUSTER_THREADS)};
+    staged.fetch(x);
 
     const float pivot[1] = {to_float(x[start].values[0])};
     Moments mine[1];
-    parked.measure(pivot, mine);
+    staged.measure(pivot, mine);
     const Moments of_block = block_merge(mine[0]);
     pool.wait_until_open();
     if (threadIdx.x < WARP_SIZE) pool.share(0, of_block);
@@ -98,21 +98,21 @@ __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
     const Moments of_group = pool.of_group(0);
     const int first_channel = plane % groups * channels;
 #pragma unroll 4
-    for (int p = 0; p < parked.packs; ++p) {
-        const int channel = first_channel + channel_packs.quotient(rank + p * TEAM);
+    for (int v = 0; v < staged.vectors; ++v) {
+        const int channel = first_channel + channel_vectors.quotient(rank + v * CLUSTER_THREADS);
         const auto normalize = make_normalizer(of_group, load_affine(weight, bias, channel), eps);
-        parked.store<SILU>(y, p, [&](int, float value) { return normalize(value - pivot[0]); });
+        staged.store<SILU>(y, v, [&](int, float value) { return normalize(value - pivot[0]); });
     }
 }
 
-// The threads are a table, as in norm/tile.cuh: a column for each pack of the slab, and rows that
-// take turns at the pixels. A group has GROUP channels, and may begin or end inside a pack.
+// The threads are a table, as in norm/tile.cuh: a column for each vector of the slab, and rows that
+// take turns at the pixels. A group has GROUP channels, and may begin or end inside a vector.
 template <typename T, typename P, bool SILU, int BLOCKS, int SLAB, int GROUP>
 __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
-    parked_slabs(const Pack<T>* x, Pack<T>* y, const P* weight, const P* bias, float eps,
+    staged_slabs(const Pack<T>* x, Pack<T>* y, const P* weight, const P* bias, float eps,
                  int channels, int pixels) {
-    constexpr int WIDTH = Parked<T>::WIDTH, COLUMNS = SLAB / WIDTH, ROWS = THREADS / COLUMNS;
-    // The longest run of a pack that never leaves its group. GROUP & -GROUP is its lowest bit.
+    constexpr int WIDTH = Staged<T>::WIDTH, COLUMNS = SLAB / WIDTH, ROWS = THREADS / COLUMNS;
+    // The longest run of a vector that never leaves its group. GROUP & -GROUP is its lowest bit.
     constexpr int PIECE = (GROUP & -GROUP) < WIDTH ? (GROUP & -GROUP) : WIDTH;
     constexpr int PIECES = WIDTH / PIECE, GROUPS = SLAB / GROUP, PER_GROUP = GROUP / PIECE * ROWS;
     __shared__ Pool<BLOCKS, GROUPS> pool;
@@ -123,11 +123,11 @@ __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
     const int row = threadIdx.x / COLUMNS, in_slab = threadIdx.x % COLUMNS * WIDTH;
     const int first_channel = slab % slabs * SLAB + in_slab;
     const int first_pixel = blockIdx.x % BLOCKS * ROWS + row;
-    const int64_t pixel_packs = channels / WIDTH, image = slab / slabs * pixel_packs * pixels;
-    const Parked<T> parked = {image + first_pixel * pixel_packs + first_channel / WIDTH,
-                              BLOCKS * ROWS * pixel_packs,
+    const int64_t pixel_vectors = channels / WIDTH, image = slab / slabs * pixel_vectors * pixels;
+    const Staged<T> staged = {image + first_pixel * pixel_vectors + first_channel / WIDTH,
+                              BLOCKS * ROWS * pixel_vectors,
                               row < ROWS ? turns(pixels, first_pixel, BLOCKS * ROWS) : 0};
-    parked.fetch(x);
+    staged.fetch(x);
 
     float pivots[PIECES];  // each is its group's first value
     Affine affines[WIDTH];
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
         affines[i] = load_affine(weight, bias, first_channel + i);
     }
     Moments mine[PIECES];
-    parked.measure(pivots, mine);
+    staged.measure(pivots, mine);
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) {
         if (row < ROWS) shared_by_piece[(in_slab / PIECE + piece) * ROWS + row] = mine[piece];
@@ -168,8 +168,8 @@ __global__ void __launch_bounds__(THREADS, 4) CLUSTER_OF(BLOCKS)
         }
     }
 #pragma unroll 2
-    for (int p = 0; p < parked.packs; ++p) {
-        parked.store<SILU>(y, p, [&](int i, float value) {
+    for (int v = 0; v < staged.vectors; ++v) {
+        staged.store<SILU>(y, v, [&](int i, float value) {
             return (value - pivots[i / PIECE]) * scales[i] + shifts[i];
         });
     }

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-// Exact for every i below 2^31. ops/common/offsets.py makes these.
+// A fast divmod, exact for every i below 2^31. ops/common/offsets.py makes these.
 struct Divisor {
     unsigned value;
     unsigned multiplier;  // 2^(32 + shift) / value, rounded up, without its leading bit
@@ -26,23 +26,23 @@ struct Divisor {
     }
 };
 
-// Visits a strided tensor in the order of its indices. Dimension 0 changes fastest.
+// Turns a linear index into an offset in a strided tensor. Dimension 0 changes fastest.
 template <int DIMS>
-struct Walk {
+struct OffsetCalculator {
     int64_t strides[DIMS];
     Divisor sizes[DIMS];
 
-    __device__ __forceinline__ int64_t offset(unsigned step) const {
+    __device__ __forceinline__ int64_t offset(unsigned index) const {
         int64_t total = 0;
 #pragma unroll
-        for (int d = 0; d < DIMS - 1; ++d) total += sizes[d].peel(step) * strides[d];
-        return total + step * strides[DIMS - 1];
+        for (int d = 0; d < DIMS - 1; ++d) total += sizes[d].peel(index) * strides[d];
+        return total + index * strides[DIMS - 1];
     }
 };
 
-// Which pack is this thread's p-th, if each has PACKS. They lie a block apart, so that at every
-// load neighbouring threads have neighbouring packs.
-template <int PACKS>
-__device__ __forceinline__ unsigned pack_number(int p) {
-    return (blockIdx.x * PACKS + p) * blockDim.x + threadIdx.x;
+// Which vector is this thread's v-th, if each has VECTORS. They lie a block apart, so that at every
+// load neighbouring threads have neighbouring vectors.
+template <int VECTORS>
+__device__ __forceinline__ unsigned vector_index(int v) {
+    return (blockIdx.x * VECTORS + v) * blockDim.x + threadIdx.x;
 }

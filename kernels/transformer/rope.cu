@@ -4,9 +4,9 @@
 //   cos, sin  [batch, length, dim / 2] of type A; a batch stride of 0 shares one table
 //   y         [batch, heads, length, dim], contiguous
 //
-// A pack holds whole pairs, so threads exchange nothing. All heads of a token turn by the same
+// A vector holds whole pairs, so threads exchange nothing. All heads of a token turn by the same
 // angles, and in float32 those are twice the bytes of a 16-bit head. So a thread takes the same
-// pack of HEADS heads, and loads their angles once.
+// vector of HEADS heads, and loads their angles once.
 //
 // Instance: rope<__half, float, 8, 4>
 // Instance: rope<float, float, 2, 1>
@@ -16,21 +16,21 @@
 struct RopeLayout {
     int64_t batch_stride, head_stride, token_stride;  // of x
     int64_t table_stride;                             // from one sequence's angles to the next's
-    Divisor row_packs, tokens, head_groups;           // the digits of a thread's number
+    Divisor row_vectors, tokens, head_groups;         // the digits of a thread's number
     int heads;
 };
 
 template <typename T, typename A, int WIDTH>
-__device__ __forceinline__ Pack<T, WIDTH> rotate(Pack<T, WIDTH> pack, Pack<A, WIDTH / 2> cos,
+__device__ __forceinline__ Pack<T, WIDTH> rotate(Pack<T, WIDTH> vector, Pack<A, WIDTH / 2> cos,
                                                  Pack<A, WIDTH / 2> sin) {
 #pragma unroll
     for (int i = 0; i < WIDTH / 2; ++i) {
-        const float a = to_float(pack.values[2 * i]), b = to_float(pack.values[2 * i + 1]);
+        const float a = to_float(vector.values[2 * i]), b = to_float(vector.values[2 * i + 1]);
         const float c = to_float(cos.values[i]), s = to_float(sin.values[i]);
-        pack.values[2 * i] = from_float<T>(a * c - b * s);
-        pack.values[2 * i + 1] = from_float<T>(a * s + b * c);
+        vector.values[2 * i] = from_float<T>(a * c - b * s);
+        vector.values[2 * i + 1] = from_float<T>(a * s + b * c);
     }
-    return pack;
+    return vector;
 }
 
 template <typename T, typename A, int WIDTH, int HEADS>
@@ -38,13 +38,13 @@ __global__ void rope(const T* x, const A* cos, const A* sin, Pack<T, WIDTH>* y, 
                      RopeLayout layout) {
     unsigned rest = blockIdx.x * blockDim.x + threadIdx.x;
     if (rest >= threads) return;
-    const unsigned pack = layout.row_packs.peel(rest);
+    const unsigned vector = layout.row_vectors.peel(rest);
     const unsigned token = layout.tokens.peel(rest);
     const int first_head = layout.head_groups.peel(rest) * HEADS;
     const int64_t batch = rest;
 
     const T* from = x + batch * layout.batch_stride + first_head * layout.head_stride +
-                    token * layout.token_stride + pack * WIDTH;
+                    token * layout.token_stride + vector * WIDTH;
     Pack<T, WIDTH> held[HEADS];
 #pragma unroll
     for (int h = 0; h < HEADS; ++h) {
@@ -52,15 +52,15 @@ __global__ void rope(const T* x, const A* cos, const A* sin, Pack<T, WIDTH>* y, 
             held[h] = load_pack<WIDTH>(from + h * layout.head_stride);
     }
 
-    const int64_t place = token * layout.row_packs.value + pack;  // within a head, in packs
+    const int64_t place = token * layout.row_vectors.value + vector;  // within a head, in vectors
     const int64_t angles = batch * layout.table_stride + place * (WIDTH / 2);
     const auto cosines = load_pack<WIDTH / 2>(cos + angles);
     const auto sines = load_pack<WIDTH / 2>(sin + angles);
 
-    const int64_t head_packs = layout.tokens.value * layout.row_packs.value;
-    Pack<T, WIDTH>* to = y + (batch * layout.heads + first_head) * head_packs + place;
+    const int64_t head_vectors = layout.tokens.value * layout.row_vectors.value;
+    Pack<T, WIDTH>* to = y + (batch * layout.heads + first_head) * head_vectors + place;
 #pragma unroll
     for (int h = 0; h < HEADS; ++h) {
-        if (first_head + h < layout.heads) to[h * head_packs] = rotate(held[h], cosines, sines);
+        if (first_head + h < layout.heads) to[h * head_vectors] = rotate(held[h], cosines, sines);
     }
 }

@@ -1,6 +1,6 @@
 // LayerNorm and RMSNorm: instance norm's kernels, with a weight for each column of a row.
 //
-//   x             [rows, size]; a walk finds each row, so rows may be a view's tokens or heads
+//   x             [rows, size]; `in_x` finds each row, so rows may be a view's tokens or heads
 //   y             [rows, size], contiguous
 //   weight, bias  [heads, size], or null. Row r uses head r % heads, and mostly heads = 1
 //
@@ -22,16 +22,16 @@ __device__ __forceinline__ void load_parameters(float (&values)[WIDTH], const P*
     constexpr int AT_ONCE = WIDTH * sizeof(P) > 16 ? WIDTH / 2 : WIDTH;
 #pragma unroll
     for (int first = 0; first < WIDTH; first += AT_ONCE) {
-        const auto pack = load_pack<AT_ONCE>(from + first);
+        const auto vector = load_pack<AT_ONCE>(from + first);
 #pragma unroll
-        for (int i = 0; i < AT_ONCE; ++i) values[first + i] = to_float(pack.values[i]);
+        for (int i = 0; i < AT_ONCE; ++i) values[first + i] = to_float(vector.values[i]);
     }
 }
 
-// Where one row lies in each tensor, and what a team does with a chunk of it.
-template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED>
+// Where one row lies in each tensor, and what its threads do with a chunk of it.
+template <typename T, typename P, int WIDTH, int VECTORS, bool CENTRED>
 struct Row {
-    using Held = Chunk<T, WIDTH, PACKS>;
+    using Held = Chunk<T, WIDTH, VECTORS>;
     const T* x;
     T* y;
     const P* weight;
@@ -45,15 +45,17 @@ struct Row {
         bias = biases ? biases + parameters : nullptr;
     }
 
-    // Counting in packs lets the compiler see that a chunk has no loose values.
-    __device__ __forceinline__ Held load(int first_pack, int packs, int rank, int team) const {
+    // Counting in vectors lets the compiler see that a chunk has no loose values.
+    __device__ __forceinline__ Held load(int first_vector, int vectors, int rank,
+                                         int threads) const {
         const T pivot = CENTRED ? x[0] : from_float<T>(0.0f);
-        return Held(x, static_cast<int64_t>(first_pack) * WIDTH, packs * WIDTH, pivot, rank, team);
+        return Held(x, static_cast<int64_t>(first_vector) * WIDTH, vectors * WIDTH, pivot, rank,
+                    threads);
     }
 
     static __device__ __forceinline__ Moments moments(const Held& chunk) {
         if constexpr (CENTRED) return chunk.moments();
-        const float count = chunk.packs_held * WIDTH;
+        const float count = chunk.vectors_held * WIDTH;
         return {count, 0.0f, chunk.sum([](float value) { return value * value; })};
     }
 
@@ -61,45 +63,45 @@ struct Row {
         const float mean = CENTRED ? of_row.mean : 0.0f;
         const float scale = rsqrtf(variance(of_row) + eps);
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) {
-            if (p >= chunk.packs_held) break;
-            const int column = chunk.first_pack + p * chunk.pack_stride;
+        for (int v = 0; v < VECTORS; ++v) {
+            if (v >= chunk.vectors_held) break;
+            const int column = chunk.first_vector + v * chunk.vector_stride;
             float weights[WIDTH], biases[WIDTH];
 #pragma unroll
             for (int i = 0; i < WIDTH; ++i) weights[i] = 1.0f, biases[i] = 0.0f;
             if (weight) load_parameters(weights, weight + column);
             if (CENTRED && bias) load_parameters(biases, bias + column);
 
-            Pack<T, WIDTH> pack;
+            Pack<T, WIDTH> vector;
 #pragma unroll
             for (int i = 0; i < WIDTH; ++i) {
-                const float normal = (chunk.values[p][i] - mean) * scale;
-                pack.values[i] = from_float<T>(normal * weights[i] + biases[i]);
+                const float normal = (chunk.values[v][i] - mean) * scale;
+                vector.values[i] = from_float<T>(normal * weights[i] + biases[i]);
             }
-            store_pack(y + column, pack);
+            store_pack(y + column, vector);
         }
     }
 };
 
-template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS>
+template <typename T, typename P, int WIDTH, int VECTORS, bool CENTRED, int DIMS>
 __global__ void __launch_bounds__(1024)
     rows_by_block(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
-                  Walk<DIMS> in_x, Divisor heads) {
-    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
-                                               blockIdx.x, size, heads);
+                  OffsetCalculator<DIMS> in_x, Divisor heads) {
+    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
+                                                 blockIdx.x, size, heads);
     const auto chunk = row.load(0, size / WIDTH, threadIdx.x, blockDim.x);
     row.store(chunk, block_merge(row.moments(chunk)), eps);
 }
 
-template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS, int LANES>
+template <typename T, typename P, int WIDTH, int VECTORS, bool CENTRED, int DIMS, int LANES>
 __global__ void rows_by_lanes(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
-                              Walk<DIMS> in_x, Divisor heads, unsigned rows) {
-    const unsigned team = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
-    // A team with no row cannot return, since its warp's shuffles need it. It holds nothing.
-    const unsigned number = team < rows ? team : 0;
-    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(number), y, weight, bias, number,
-                                               size, heads);
-    const auto chunk = row.load(0, team < rows ? size / WIDTH : 0, threadIdx.x % LANES, LANES);
+                              OffsetCalculator<DIMS> in_x, Divisor heads, unsigned rows) {
+    const unsigned subwarp = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
+    // A subwarp with no row cannot return, since its warp's shuffles need it. It holds nothing.
+    const unsigned number = subwarp < rows ? subwarp : 0;
+    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(number), y, weight, bias, number,
+                                                 size, heads);
+    const auto chunk = row.load(0, subwarp < rows ? size / WIDTH : 0, threadIdx.x % LANES, LANES);
     const Moments mine = row.moments(chunk);
     // Groups whose means are all 0 merge by a plain sum, in a third of the shuffles.
     const Moments of_row = CENTRED
@@ -108,20 +110,21 @@ __global__ void rows_by_lanes(const T* x, T* y, const P* weight, const P* bias, 
     row.store(chunk, of_row, eps);
 }
 
-template <typename T, typename P, int WIDTH, int PACKS, bool CENTRED, int DIMS>
+template <typename T, typename P, int WIDTH, int VECTORS, bool CENTRED, int DIMS>
 __global__ void __launch_bounds__(1024)
     long_rows(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
-              Walk<DIMS> in_x, Divisor heads) {
-    const Row<T, P, WIDTH, PACKS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
-                                               blockIdx.x, size, heads);
-    const int packs = size / WIDTH, chunk_packs = blockDim.x * PACKS;
+              OffsetCalculator<DIMS> in_x, Divisor heads) {
+    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
+                                                 blockIdx.x, size, heads);
+    const int vectors = size / WIDTH, chunk_vectors = blockDim.x * VECTORS;
     const auto load = [&](int first) {
-        return row.load(first, min(chunk_packs, packs - first), threadIdx.x, blockDim.x);
+        return row.load(first, min(chunk_vectors, vectors - first), threadIdx.x, blockDim.x);
     };
     Moments mine = {};
-    for (int first = 0; first < packs; first += chunk_packs) {
+    for (int first = 0; first < vectors; first += chunk_vectors) {
         mine = merge(mine, row.moments(load(first)));
     }
     const Moments of_row = block_merge(mine);
-    for (int first = 0; first < packs; first += chunk_packs) row.store(load(first), of_row, eps);
+    for (int first = 0; first < vectors; first += chunk_vectors)
+        row.store(load(first), of_row, eps);
 }

@@ -4,7 +4,7 @@
 //   upsample_pixels   x [rows, width, channels]  y [rows * SCALE, width * SCALE, channels]
 //
 // The rows of all images, and of all planes, are simply stacked. A thread loads a little of x and
-// stores every copy of it, so x is read once. It does that for PACKS places, loads first.
+// stores every copy of it, so x is read once. It does that for VECTORS places, loads first.
 //
 // Instance: upsample_planes<float, 4, 2, 2>
 // Instance: upsample_planes<__half, 8, 3, 2>
@@ -27,45 +27,46 @@ __device__ __forceinline__ Pack<T, WIDTH> load_stretched(const T* row, unsigned 
     return stretched;
 }
 
-// Contiguous images. A thread takes a pack of an output row, and the same pack of the rows that
-// repeat it. `packs` counts those of x's rows once stretched, each of which has `row_packs`.
-template <typename T, int WIDTH, int SCALE, int PACKS>
-__global__ void upsample_planes(const T* x, T* y, unsigned packs, Divisor row_packs, int width) {
-    Pack<T, WIDTH> held[PACKS];
-    int64_t corners[PACKS];
+// Contiguous images. A thread takes a vector of an output row, and the same vector of the rows that
+// repeat it. `vectors` counts those of x's rows once stretched, each of which has `row_vectors`.
+template <typename T, int WIDTH, int SCALE, int VECTORS>
+__global__ void upsample_planes(const T* x, T* y, unsigned vectors, Divisor row_vectors,
+                                int width) {
+    Pack<T, WIDTH> held[VECTORS];
+    int64_t corners[VECTORS];
     const int64_t y_row = static_cast<int64_t>(width) * SCALE;
 #pragma unroll
-    for (int p = 0; p < PACKS; ++p) {
-        unsigned row = pack_number<PACKS>(p);
-        if (row >= packs) break;
-        const unsigned first = row_packs.peel(row) * WIDTH;
-        held[p] = load_stretched<WIDTH, SCALE>(x + static_cast<int64_t>(row) * width, first);
-        corners[p] = row * y_row * SCALE + first;
+    for (int v = 0; v < VECTORS; ++v) {
+        unsigned row = vector_index<VECTORS>(v);
+        if (row >= vectors) break;
+        const unsigned first = row_vectors.peel(row) * WIDTH;
+        held[v] = load_stretched<WIDTH, SCALE>(x + static_cast<int64_t>(row) * width, first);
+        corners[v] = row * y_row * SCALE + first;
     }
 #pragma unroll
-    for (int p = 0; p < PACKS; ++p) {
-        if (pack_number<PACKS>(p) >= packs) break;
-        for (int down = 0; down < SCALE; ++down) store_pack(y + corners[p] + down * y_row, held[p]);
+    for (int v = 0; v < VECTORS; ++v) {
+        if (vector_index<VECTORS>(v) >= vectors) break;
+        for (int down = 0; down < SCALE; ++down) store_pack(y + corners[v] + down * y_row, held[v]);
     }
 }
 
-// Channels-last images. A thread takes a pack of one pixel's channels, and `corners` walks over
-// the first copy of each pack in y.
-template <typename T, int WIDTH, int SCALE, int PACKS>
-__global__ void upsample_pixels(const Pack<T, WIDTH>* x, T* y, unsigned packs, Walk<3> corners,
-                                int channels, int64_t y_row) {
-    Pack<T, WIDTH> held[PACKS];
+// Channels-last images. A thread takes a vector of one pixel's channels, and `corners` finds
+// the first copy of each vector in y.
+template <typename T, int WIDTH, int SCALE, int VECTORS>
+__global__ void upsample_pixels(const Pack<T, WIDTH>* x, T* y, unsigned vectors,
+                                OffsetCalculator<3> corners, int channels, int64_t y_row) {
+    Pack<T, WIDTH> held[VECTORS];
 #pragma unroll
-    for (int p = 0; p < PACKS; ++p) {
-        if (pack_number<PACKS>(p) < packs) held[p] = x[pack_number<PACKS>(p)];
+    for (int v = 0; v < VECTORS; ++v) {
+        if (vector_index<VECTORS>(v) < vectors) held[v] = x[vector_index<VECTORS>(v)];
     }
 #pragma unroll
-    for (int p = 0; p < PACKS; ++p) {
-        if (pack_number<PACKS>(p) >= packs) break;
-        T* corner = y + corners.offset(pack_number<PACKS>(p));
+    for (int v = 0; v < VECTORS; ++v) {
+        if (vector_index<VECTORS>(v) >= vectors) break;
+        T* corner = y + corners.offset(vector_index<VECTORS>(v));
         for (int down = 0; down < SCALE; ++down) {
             for (int across = 0; across < SCALE; ++across) {
-                store_pack(corner + down * y_row + across * channels, held[p]);
+                store_pack(corner + down * y_row + across * channels, held[v]);
             }
         }
     }

@@ -452,7 +452,7 @@ def test_large_layers_repeat_exactly(arch, dtype, channels_last, shape, out_chan
 def test_a_launch_by_address_cannot_slip_past_a_trace():
     x, weight = operands("cuda", (1, 8, 6, 6), 8)
     check(x, weight)
-    assert all(each.is_brief for each in operators._plans.values())
+    assert all(each.is_launch_bound for each in operators._plans.values())
     with pytest.raises(ValueError, match="inside a trace"):
         jit.trace(lambda: conv_instance_norm(x, weight))
 

@@ -8,7 +8,7 @@ from tests.ops.inputs import sloped
 from warpwise import jit, ops
 from warpwise.jit import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops.group_norm import staged as parked
+from warpwise.ops.group_norm import staged
 
 
 def check_group_norm(x, groups, silu=True, affine_dtype=None):
@@ -48,13 +48,13 @@ def test_every_portable_path_for_contiguous_groups(device, shape, groups, dtype,
 @pytest.mark.parametrize(
     ("shape", "groups", "dtype", "kernel"),
     [
-        ((2, 40, 7, 9), 4, torch.float16, "parked_slabs"),
-        ((2, 64, 5, 9), 4, torch.float32, "parked_slabs"),
+        ((2, 40, 7, 9), 4, torch.float16, "staged_slabs"),
+        ((2, 64, 5, 9), 4, torch.float32, "staged_slabs"),
         ((2, 36, 7, 9), 4, torch.float16, "normalize_pixels"),
         ((1, 40, 31, 33), 8, torch.bfloat16, "normalize_pixels"),
     ],
 )
-def test_channels_last_groups_may_straddle_packs_and_slabs(device, shape, groups, dtype, kernel):
+def test_channels_last_groups_may_straddle_vectors_and_slabs(device, shape, groups, dtype, kernel):
     x = image(shape, device, dtype, torch.channels_last)
     with jit.as_gpu("sm_75"):
         assert check_group_norm(x, groups, affine_dtype=torch.float32).stride() == x.stride()
@@ -63,29 +63,29 @@ def test_channels_last_groups_may_straddle_packs_and_slabs(device, shape, groups
     assert not report.faults
 
 
-@pytest.mark.parametrize(("slab", "packs"), [(0, 2), (12, 6)])
-def test_parked_groups_keep_their_digits_beside_a_large_mean(device, slab, packs):
+@pytest.mark.parametrize(("slab", "vectors"), [(0, 2), (12, 6)])
+def test_staged_groups_keep_their_digits_beside_a_large_mean(device, slab, vectors):
     layout = torch.channels_last if slab else torch.contiguous_format
     x = 1000 + 0.01 * image((2, 12, 20, 22), device, torch.float32, layout)
     weight, bias = torch.randn(2, 12).to(device)
     y = torch.empty_like(x)
-    run = parked.prepare(parked.Parking(1, packs, slab), x.shape, 4, x.dtype, x.dtype, False)
+    run = staged.prepare(staged.Staging(1, vectors, slab), x.shape, 4, x.dtype, x.dtype, False)
     run(x, y, weight, bias, 1e-5)
     expected = F.group_norm(x.double().contiguous(), 4, weight.double(), bias.double())
     assert_close(y, expected, Tolerance(terms=3 * 20 * 22))
 
 
 @pytest.mark.parametrize("gpu", MODELS.values(), ids=MODELS)
-def test_only_a_gpu_with_clusters_parks_a_group_in_several_blocks(gpu):
-    for parking in (
-        parked.for_contiguous(2048, 128 * 1024, gpu),
-        parked.for_channels_last(torch.Size([2, 320, 64, 64]), 32, 2, gpu),
+def test_only_a_gpu_with_clusters_stages_a_group_in_several_blocks(gpu):
+    for staging in (
+        staged.for_contiguous(2048, 128 * 1024, gpu),
+        staged.for_channels_last(torch.Size([2, 320, 64, 64]), 32, 2, gpu),
     ):
         if gpu.capability < 90:
-            assert parking is None
-        elif gpu.name == "H100" or parking:
-            assert 1 < parking.blocks <= 8
-            assert 2 * parking.shared_bytes < gpu.shared_bytes_per_multiprocessor
+            assert staging is None
+        elif gpu.name == "H100" or staging:
+            assert 1 < staging.blocks <= 8
+            assert 2 * staging.shared_bytes < gpu.shared_bytes_per_multiprocessor
 
 
 def test_groups_in_any_layout(device, layout, misaligned):

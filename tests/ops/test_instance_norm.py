@@ -123,7 +123,7 @@ def test_sm_80_is_right_too(device, path, shape, dtype, layout):
         check(x, *affine(x))
 
 
-def test_a_plane_that_fits_is_read_once_in_packs_of_16_bytes():
+def test_a_plane_that_fits_is_read_once_in_vectors_of_16_bytes():
     x = torch.randn(1, 4, 64, 64)
     counts = jit.trace(instance_norm, x, faults=False).counts
     assert counts.load_sectors < 1.05 * x.nbytes / 32
@@ -140,7 +140,7 @@ def test_channels_last_stores_whole_packs(dtype):
 
 
 @pytest.mark.parametrize(
-    "path", [Split(32, packs=1), Cooperative(32, 1, planes_at_once=2)], ids=str
+    "path", [Split(32, vectors=1), Cooperative(32, 1, planes_at_once=2)], ids=str
 )
 def test_huge_planes_in_miniature(device, path):
     """With tiny blocks, a small plane goes round the loops that only a huge one otherwise does."""

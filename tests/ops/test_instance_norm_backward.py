@@ -85,19 +85,19 @@ def test_a_plane_that_fits_is_read_once():
 def test_blocks_that_measure_several_chunks(device):
     x, grad = sloped((1, 2, 9001), device), sloped((1, 2, 9001), device)
     x_grad, shares = torch.empty_like(x), torch.empty(1, 2, 2, device=device)
-    Split(threads=32, packs=1).prepare(Problem(1, 2, 9001))(x, grad, None, x_grad, shares, 1e-5)
+    Split(threads=32, vectors=1).prepare(Problem(1, 2, 9001))(x, grad, None, x_grad, shares, 1e-5)
     (expected,) = gradients(reference, grad.double(), [x.double()], 1e-5)
     assert_close(x_grad, expected, Tolerance(terms=9001))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.integers(1, 20_000) | st.integers(1, 600), st.sampled_from([2, 4, 8, 16]))
-def test_the_chosen_team_holds_its_plane(size, alignment):
+def test_the_chosen_threads_hold_their_plane(size, alignment):
     problem = Problem(1, 1, size, torch.float16, alignment=alignment)
     path = choose_path(problem)
-    team = path.lanes if isinstance(path, ByLanes) else path.threads
-    assert 2 * problem.width <= team <= (32 if isinstance(path, ByLanes) else 1024)
-    assert isinstance(path, Split) or team * path.packs * problem.width >= size
+    threads = path.lanes if isinstance(path, ByLanes) else path.threads
+    assert 2 * problem.width <= threads <= (32 if isinstance(path, ByLanes) else 1024)
+    assert isinstance(path, Split) or threads * path.vectors * problem.width >= size
 
 
 def test_a_large_mean_costs_no_accuracy(device):

@@ -38,18 +38,18 @@ def test_the_path_covers_the_plane_and_fits_the_gpu(gpu, problem):
     path = choose_path(problem, gpu)
     assert isinstance(path, BySlab | ByTile) == problem.channels_last
     match path:
-        case ByLanes(lanes, packs):
+        case ByLanes(lanes, vectors):
             assert lanes in (2, 4, 8, 16, 32)
             assert lanes >= 2 * problem.width  # one thread for each loose value
-            assert lanes * packs * problem.width >= problem.size
-        case ByBlock(threads, packs):
-            assert threads * packs * problem.width >= problem.size
-        case ByCluster(blocks, threads, packs):
+            assert lanes * vectors * problem.width >= problem.size
+        case ByBlock(threads, vectors):
+            assert threads * vectors * problem.width >= problem.size
+        case ByCluster(blocks, threads, vectors):
             assert gpu.arch in ("sm_90", "sm_120")
             assert blocks in (2, 4, 8)
-            assert blocks * threads * packs * problem.width >= problem.size
-        case Cooperative(threads, packs, planes_at_once):
-            parts = -(-problem.size // (threads * packs * problem.width))
+            assert blocks * threads * vectors * problem.width >= problem.size
+        case Cooperative(threads, vectors, planes_at_once):
+            parts = -(-problem.size // (threads * vectors * problem.width))
             room = gpu.resident_blocks(threads, 64, 1024) * gpu.multiprocessors
             assert 1 <= planes_at_once <= problem.planes
             assert planes_at_once * parts <= room  # or blocks would wait for one that cannot start
@@ -78,6 +78,6 @@ def test_a_plane_larger_than_all_registers_is_split(gpu):
 def test_a_few_large_planes_still_fill_the_gpu(gpu):
     size = 1000 * 1000
     path = choose_path(Problem(1, 3, size), gpu)
-    assert 3 * size / (path.threads * path.packs * 4) >= gpu.multiprocessors
+    assert 3 * size / (path.threads * path.vectors * 4) >= gpu.multiprocessors
     path = choose_path(Problem(1, 3, size, channels_last=True), gpu)
     assert size / path.pixels >= gpu.multiprocessors

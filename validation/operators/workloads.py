@@ -143,11 +143,11 @@ CALLS: dict[str, Callable[[Make], Tensor]] = {
     "style": _style,
     "row_norms": _row_norms,
     "group_norm_small": lambda make: _group_norm(make, 2, 12, 7, 9),
-    "group_norm_parked": lambda make: _group_norm(make, 55, 12, 100, 102),
+    "group_norm_staged": lambda make: _group_norm(make, 55, 12, 100, 102),
     "group_norm_odd": lambda make: _group_norm(make, 1, 12, 101, 103),
     "group_norm_large": lambda make: _group_norm(make, 1, 24, 301, 303),
     "group_norm_past_the_cache": lambda make: _group_norm(make, 2, 24, 402, 404),
-    "group_norm_last_parked": lambda make: _group_norm(make, 2, 40, 31, 33, last=True),
+    "group_norm_last_staged": lambda make: _group_norm(make, 2, 40, 31, 33, last=True),
     "group_norm_last_odd": lambda make: _group_norm(make, 1, 36, 31, 33, last=True),
     "swiglu": lambda make: ww.ops.swiglu(*make(19, 208, dtype=HALF).chunk(2, dim=-1)),
     "rope": lambda make: ww.ops.rope(make(2, 3, 19, 24), make(19, 12), make(19, 12)),
@@ -158,7 +158,7 @@ CALLS: dict[str, Callable[[Make], Tensor]] = {
     "low_bit_gemm": lambda make: _low_bit(make, 2, 67, 1501, HALF),
     "low_bit_float": lambda make: _low_bit(make, 2, 3, 77, torch.float32),
 }
-# On an H100 these take every tiling. Some go round their rings, and some give a block two jobs.
+# On an H100 these take every tiling. Some go round their rings, and some give a block two tiles.
 HOPPER_CALLS: dict[str, Callable[[Make], Tensor]] = {
     "attention_64_small": lambda make: _hopper_attention(make, 2, 403, 48, masked=True),
     "attention_64_medium": lambda make: _hopper_attention(make, 66, 373, 64, masked=False),

@@ -46,7 +46,7 @@ class Strided:
 
 @dataclass(slots=True)
 class TensorMap:
-    """A tensor as Hopper's copy engine knows it. `tensor_map` makes one."""
+    """A tensor as Hopper's TMA knows it. `tensor_map` makes one."""
 
     SIZE: ClassVar[int] = 128  # bytes
 

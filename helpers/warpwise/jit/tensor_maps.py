@@ -1,4 +1,4 @@
-"""Tensor maps: what Hopper's copy engine needs to know of a tensor to move boxes of it."""
+"""Tensor maps: what Hopper's TMA needs to know of a tensor to move boxes of it."""
 
 import ctypes
 import functools

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.jit.rounding import ceil_div
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_rows
-from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Tiling, bind, instance
 from warpwise.ops.common.layouts import with_dense_rows
 from warpwise.ops.common.limits import GOOD_THREADS, PACK_BYTES, WARP
-from warpwise.ops.common.offsets import check_size, check_steps, divisor, walk_over
+from warpwise.ops.common.offsets import check_size, check_steps, divisor, offsets_of
 
-_MOST_PACKS = 6  # for a thread
+_MOST_VECTORS = 6  # for a thread
 
 
 def argmax(x: Tensor) -> Tensor:
@@ -43,24 +43,24 @@ def _with_kernels(x: Tensor) -> Tensor:
     return best
 
 
-def _choose_share(size: int, width: int) -> Share:
+def _choose_tiling(size: int, width: int) -> Tiling:
     """Threads hold as much as they can, because combining them costs as much as searching."""
-    packs = min(_MOST_PACKS, ceil_div(size, WARP * width))
-    return Share(min(GOOD_THREADS, ceil_div(size, packs * width * WARP) * WARP), packs)
+    vectors = min(_MOST_VECTORS, ceil_div(size, WARP * width))
+    return Tiling(min(GOOD_THREADS, round_up(ceil_div(size, vectors * width), WARP)), vectors)
 
 
 @lru_cache(REMEMBERED_SHAPES)
 def prepare(
-    shape: torch.Size, strides: tuple[int, ...], dtype: torch.dtype, share: Share | None = None
+    shape: torch.Size, strides: tuple[int, ...], dtype: torch.dtype, tiling: Tiling | None = None
 ) -> Run:
     rows, size = math.prod(shape[:-1]), shape[-1]
     width = PACK_BYTES // dtype.itemsize
-    share = share or _choose_share(size, width)
-    parts = ceil_div(size, share.threads * share.packs * width)
+    tiling = tiling or _choose_tiling(size, width)
+    parts = ceil_div(size, tiling.threads * tiling.vectors * width)
     blocks = check_steps(rows * parts, "blocks")
-    in_x = walk_over(shape[:-1], strides[:-1])
-    kernel = instance("argmax.cu", "search_chunks", dtype, share.packs, in_x.dims)
-    search = bind(kernel[blocks, share.threads], size, bytes(in_x), divisor(parts))
+    in_x = offsets_of(shape[:-1], strides[:-1])
+    kernel = instance("argmax.cu", "search_chunks", dtype, tiling.vectors, in_x.dims)
+    search = bind(kernel[blocks, tiling.threads], size, bytes(in_x), divisor(parts))
     if parts == 1:
         return lambda x, best: search(x, None, best)
     merge = bind(jit.course_kernel("transformer/argmax.cu", "merge_chunks")[rows, WARP], parts)

@@ -10,10 +10,10 @@ from torch.compiler import is_dynamo_compiling
 from warpwise.jit.gradients import autograd_is_watching
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_alike, check_rows
-from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
-from warpwise.ops.common.offsets import alignment_of, pack_width, walk_over_packs
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Tiling, bind, instance
+from warpwise.ops.common.offsets import alignment_of, vector_offsets_of, vector_width
 
-SHARE = Share(threads=256, packs=2)
+TILING = Tiling(threads=256, vectors=2)
 
 
 def copy_rows(destination: Tensor, source: Tensor) -> None:
@@ -92,16 +92,16 @@ def prepare(
     alignment: int,
     from_strides: tuple[int, ...],
     to_strides: tuple[int, ...],
-    share: Share = SHARE,
+    tiling: Tiling = TILING,
 ) -> Run:
-    width = pack_width(dtype, alignment, shape, from_strides, to_strides)
-    packs = math.prod(shape) // width
-    blocks = share.blocks(packs)
-    source, target = (walk_over_packs(shape, each, width) for each in (from_strides, to_strides))
+    width = vector_width(dtype, alignment, shape, from_strides, to_strides)
+    vectors = math.prod(shape) // width
+    blocks = tiling.blocks(vectors)
+    source, target = (vector_offsets_of(shape, each, width) for each in (from_strides, to_strides))
     kernel = instance(
-        "copy_rows.cu", "copy_packs", dtype, width, source.dims, target.dims, share.packs
+        "copy_rows.cu", "copy_vectors", dtype, width, source.dims, target.dims, tiling.vectors
     )
-    return bind(kernel[blocks, share.threads], packs, bytes(source), bytes(target))
+    return bind(kernel[blocks, tiling.threads], vectors, bytes(source), bytes(target))
 
 
 contiguous_copy = library.register(

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpwise.jit.rounding import ceil_div, next_power_of_two
+from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_eps, check_parameter, check_rows, check_shape
 from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, bind, instance
@@ -25,8 +25,8 @@ from warpwise.ops.common.offsets import (
     check_size,
     check_steps,
     divisor,
-    pack_width,
-    walk_over,
+    offsets_of,
+    vector_width,
 )
 from warpwise.ops.instance_norm.choice import MAX_VALUES_PER_THREAD
 from warpwise.ops.instance_norm.paths import ByBlock, ByLanes
@@ -88,17 +88,17 @@ def normalize_rows(
     return y
 
 
-def choose_team(size: int, width: int, itemsize: int) -> ByLanes | ByBlock:
-    """The smallest team that holds a row, or else the largest block."""
-    row_packs = size // width
-    max_packs = MAX_VALUES_PER_THREAD // width
-    if row_packs <= 4 * WARP:
-        # Two loads a thread are under way, unless a team's load would then be part of a sector.
-        fewest = min(row_packs, SECTOR_BYTES // (width * itemsize))
-        lanes = min(WARP, next_power_of_two(max(ceil_div(row_packs, 2), fewest)))
-        return ByLanes(lanes, ceil_div(row_packs, lanes))
-    packs = min(max_packs, max(4, ceil_div(row_packs, GOOD_THREADS)))
-    return ByBlock(min(MAX_THREADS, ceil_div(row_packs, packs * WARP) * WARP), packs)
+def choose_path(size: int, width: int, itemsize: int) -> ByLanes | ByBlock:
+    """The fewest threads that hold a row, or else the largest block."""
+    row_vectors = size // width
+    max_vectors = MAX_VALUES_PER_THREAD // width
+    if row_vectors <= 4 * WARP:
+        # Two loads a thread are under way, unless a subwarp's load would then be part of a sector.
+        fewest = min(row_vectors, SECTOR_BYTES // (width * itemsize))
+        lanes = min(WARP, next_power_of_two(max(ceil_div(row_vectors, 2), fewest)))
+        return ByLanes(lanes, ceil_div(row_vectors, lanes))
+    vectors = min(max_vectors, max(4, ceil_div(row_vectors, GOOD_THREADS)))
+    return ByBlock(min(MAX_THREADS, round_up(ceil_div(row_vectors, vectors), WARP)), vectors)
 
 
 @lru_cache(REMEMBERED_SHAPES)
@@ -110,22 +110,22 @@ def prepare(
     alignment: int,
     heads: int,
     centred: bool,
-    team: ByLanes | ByBlock | None = None,
+    path: ByLanes | ByBlock | None = None,
 ) -> Run:
     rows, size = check_steps(math.prod(shape[:-1]), "rows"), shape[-1]
-    width = pack_width(dtype, alignment, shape, strides)
-    in_x = walk_over(shape[:-1], strides[:-1])
-    team = team or choose_team(size, width, dtype.itemsize)
-    parameters = dtype, affine_dtype, width, team.packs, centred, in_x.dims
+    width = vector_width(dtype, alignment, shape, strides)
+    in_x = offsets_of(shape[:-1], strides[:-1])
+    path = path or choose_path(size, width, dtype.itemsize)
+    parameters = dtype, affine_dtype, width, path.vectors, centred, in_x.dims
     arguments = size, bytes(in_x), divisor(heads)
 
-    if isinstance(team, ByLanes):
-        kernel = instance("row_norm.cu", "rows_by_lanes", *parameters, team.lanes)
-        blocks = ceil_div(rows * team.lanes, LANES_BLOCK_THREADS)
+    if isinstance(path, ByLanes):
+        kernel = instance("row_norm.cu", "rows_by_lanes", *parameters, path.lanes)
+        blocks = ceil_div(rows * path.lanes, LANES_BLOCK_THREADS)
         return bind(kernel[blocks, LANES_BLOCK_THREADS], *arguments, rows)
-    fits = size <= team.threads * team.packs * width
+    fits = size <= path.threads * path.vectors * width
     kernel = instance("row_norm.cu", "rows_by_block" if fits else "long_rows", *parameters)
-    return bind(kernel[rows, team.threads], *arguments)
+    return bind(kernel[rows, path.threads], *arguments)
 
 
 def _with_kernels(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:

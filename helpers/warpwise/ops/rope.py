@@ -15,11 +15,11 @@ from warpwise.ops.common.arguments import (
     check_floating,
     check_parameter,
 )
-from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Tiling, bind, instance
 from warpwise.ops.common.limits import PACK_BYTES
-from warpwise.ops.common.offsets import alignment_of, check_steps, divisor, pack_width
+from warpwise.ops.common.offsets import alignment_of, check_steps, divisor, vector_width
 
-SHARE = Share(threads=256, packs=4)  # a thread's packs belong to different heads
+TILING = Tiling(threads=256, vectors=4)  # a thread's vectors belong to different heads
 
 
 def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -66,10 +66,10 @@ def _with_kernels(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     cos, sin = cos.contiguous(), sin.contiguous()
     # A table needs one value for each pair.
     table_alignment = 2 * alignment_of(cos, sin) // cos.itemsize * x.itemsize
-    width = pack_width(x.dtype, math.gcd(alignment_of(x), table_alignment), x.shape, x.stride())
+    width = vector_width(x.dtype, math.gcd(alignment_of(x), table_alignment), x.shape, x.stride())
     if width == 1:
         x = x.clone(memory_format=torch.contiguous_format)
-        width = pack_width(x.dtype, math.gcd(PACK_BYTES, table_alignment), x.shape)
+        width = vector_width(x.dtype, math.gcd(PACK_BYTES, table_alignment), x.shape)
     prepare(x.shape, x.stride(), x.dtype, cos.dtype, cos.ndim == 3, width)(x, cos, sin, y)
     return y
 
@@ -82,16 +82,16 @@ def prepare(
     table_dtype: torch.dtype,
     table_per_sequence: bool,
     width: int,
-    share: Share = SHARE,
+    tiling: Tiling = TILING,
 ) -> Run:
     batch, heads, length, dim = shape
-    heads_per_thread = min(share.packs, heads)
+    heads_per_thread = min(tiling.vectors, heads)
     digits = dim // width, length, ceil_div(heads, heads_per_thread)
     threads = check_steps(batch * math.prod(digits), "threads")
     table_stride = length * dim // 2 if table_per_sequence else 0
     layout = struct.pack("<4q12s12s12si", *strides[:3], table_stride, *map(divisor, digits), heads)
     kernel = instance("rope.cu", "rope", dtype, table_dtype, width, heads_per_thread)
-    return bind(kernel[ceil_div(threads, share.threads), share.threads], threads, layout)
+    return bind(kernel[ceil_div(threads, tiling.threads), tiling.threads], threads, layout)
 
 
 def _with_torch(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_alike, check_rows
-from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
-from warpwise.ops.common.offsets import alignment_of, pack_width, walk_over_packs
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Tiling, bind, instance
+from warpwise.ops.common.offsets import alignment_of, vector_offsets_of, vector_width
 
-SHARE = Share(threads=256, packs=1)  # of each input, so two loads are under way
+TILING = Tiling(threads=256, vectors=1)  # of each input, so two loads are under way
 
 
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
@@ -44,14 +44,14 @@ def prepare(
     alignment: int,
     gate_strides: tuple[int, ...],
     up_strides: tuple[int, ...],
-    share: Share = SHARE,
+    tiling: Tiling = TILING,
 ) -> Run:
-    width = pack_width(dtype, alignment, shape, gate_strides, up_strides)
-    packs = math.prod(shape) // width
-    blocks = share.blocks(packs)
-    gate, up = (walk_over_packs(shape, each, width) for each in (gate_strides, up_strides))
-    kernel = instance("swiglu.cu", "swiglu", dtype, width, gate.dims, up.dims, share.packs)
-    return bind(kernel[blocks, share.threads], packs, bytes(gate), bytes(up))
+    width = vector_width(dtype, alignment, shape, gate_strides, up_strides)
+    vectors = math.prod(shape) // width
+    blocks = tiling.blocks(vectors)
+    gate, up = (vector_offsets_of(shape, each, width) for each in (gate_strides, up_strides))
+    kernel = instance("swiglu.cu", "swiglu", dtype, width, gate.dims, up.dims, tiling.vectors)
+    return bind(kernel[blocks, tiling.threads], vectors, bytes(gate), bytes(up))
 
 
 def _with_torch(gate: Tensor, up: Tensor) -> Tensor:

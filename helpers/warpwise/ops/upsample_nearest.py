@@ -9,13 +9,13 @@ from torch import Tensor
 
 from warpwise.ops.common import library
 from warpwise.ops.common.arguments import check_image, check_integer
-from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Share, bind, instance
+from warpwise.ops.common.launching import REMEMBERED_SHAPES, Run, Tiling, bind, instance
 from warpwise.ops.common.layouts import empty_in_layout_of, is_channels_last, without_gaps
 from warpwise.ops.common.limits import PACK_BYTES
-from warpwise.ops.common.offsets import Walk, alignment_of, check_size, divisor
+from warpwise.ops.common.offsets import OffsetCalculator, alignment_of, check_size, divisor
 
 MAX_SCALE = 64
-SHARE = Share(threads=256, packs=2)
+TILING = Tiling(threads=256, vectors=2)
 
 
 def upsample_nearest(x: Tensor, scale: int) -> Tensor:
@@ -50,31 +50,33 @@ def _with_kernels(x: Tensor, scale: int) -> Tensor:
 
 @lru_cache(REMEMBERED_SHAPES)
 def prepare_planes(
-    shape: torch.Size, dtype: torch.dtype, alignment: int, scale: int, share: Share = SHARE
+    shape: torch.Size, dtype: torch.dtype, alignment: int, scale: int, tiling: Tiling = TILING
 ) -> Run:
     y_row = check_size(shape[3] * scale, "a row of the result")
     # A thread loads 1 / scale of what it stores, so x's address need not be as round as y's.
     width = math.gcd(alignment * scale // dtype.itemsize, PACK_BYTES // dtype.itemsize, y_row)
-    packs = math.prod(shape[:3]) * y_row // width
-    kernel = instance("upsample_nearest.cu", "upsample_planes", dtype, width, scale, share.packs)
-    launch = kernel[share.blocks(packs), share.threads]
-    return bind(launch, packs, divisor(y_row // width), shape[3])
+    vectors = math.prod(shape[:3]) * y_row // width
+    kernel = instance("upsample_nearest.cu", "upsample_planes", dtype, width, scale, tiling.vectors)
+    launch = kernel[tiling.blocks(vectors), tiling.threads]
+    return bind(launch, vectors, divisor(y_row // width), shape[3])
 
 
 @lru_cache(REMEMBERED_SHAPES)
 def prepare_pixels(
-    shape: torch.Size, dtype: torch.dtype, alignment: int, scale: int, share: Share = SHARE
+    shape: torch.Size, dtype: torch.dtype, alignment: int, scale: int, tiling: Tiling = TILING
 ) -> Run:
     batch, channels, rows, columns = shape
     width = math.gcd(alignment // dtype.itemsize, channels)
-    packs = math.prod(shape) // width
+    vectors = math.prod(shape) // width
     y_row = check_size(columns * scale * channels, "a row of the result")
-    corners = Walk(
+    corners = OffsetCalculator(
         sizes=(channels // width, columns, batch * rows),
         strides=(width, scale * channels, scale * y_row),
     )
-    kernel = instance("upsample_nearest.cu", "upsample_pixels", dtype, width, scale, share.packs)
-    return bind(kernel[share.blocks(packs), share.threads], packs, bytes(corners), channels, y_row)
+    kernel = instance("upsample_nearest.cu", "upsample_pixels", dtype, width, scale, tiling.vectors)
+    return bind(
+        kernel[tiling.blocks(vectors), tiling.threads], vectors, bytes(corners), channels, y_row
+    )
 
 
 def _with_torch(x: Tensor, scale: int) -> Tensor:

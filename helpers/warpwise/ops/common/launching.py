@@ -17,14 +17,14 @@ REMEMBERED_SHAPES = 1024
 
 
 @dataclass(frozen=True)
-class Share:
-    """A block's threads, and how many packs each loads before it uses the first."""
+class Tiling:
+    """A block's threads, and how many vectors each loads before it uses the first."""
 
     threads: int
-    packs: int
+    vectors: int
 
-    def blocks(self, packs: int) -> int:
-        return ceil_div(check_steps(packs, "packs"), self.threads * self.packs)
+    def blocks(self, vectors: int) -> int:
+        return ceil_div(check_steps(vectors, "vectors"), self.threads * self.vectors)
 
 
 def instance(file: str, name: str, *parameters: torch.dtype | int | bool) -> jit.Kernel:

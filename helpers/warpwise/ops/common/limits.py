@@ -6,7 +6,7 @@ SECTOR_BYTES = 32
 LINE_BYTES = 128
 
 MAX_THREADS = 1024
-# Several small blocks share a multiprocessor, so one loads while another waits at its barrier.
+# Several small blocks share an SM, so one loads while another waits at its barrier.
 GOOD_THREADS = 256
 LANES_BLOCK_THREADS = 128  # in a kernel that gives each row a few lanes of a warp
 

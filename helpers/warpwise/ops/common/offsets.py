@@ -1,4 +1,4 @@
-"""The host's half of kernels/transformer/offsets.cuh: pack widths, reciprocals and strides."""
+"""The host's half of kernels/transformer/offsets.cuh: vector widths, fast divmod and strides."""
 
 import math
 import struct
@@ -15,14 +15,14 @@ MAX_SIZE = 2**30  # of a row or a group, which leaves an int room for a last chu
 
 
 def alignment_of(*tensors: Tensor | None) -> int:
-    """The largest power of two, up to a pack's 16 bytes, that divides every address."""
+    """The largest power of two, up to a vector's 16 bytes, that divides every address."""
     return math.gcd(PACK_BYTES, *(each.data_ptr() for each in tensors if each is not None))
 
 
-def pack_width(
+def vector_width(
     dtype: torch.dtype, alignment: int, shape: Sequence[int], *layouts: Sequence[int]
 ) -> int:
-    """The most values that a pack can hold, if every row must begin one in each set of strides."""
+    """The most values in a vector, if every row must begin one in each set of strides."""
     width = math.gcd(alignment // dtype.itemsize, shape[-1])
     for *outer, last in layouts:
         if last != 1:
@@ -54,8 +54,8 @@ def divisor(value: int) -> bytes:
 
 
 @dataclass(frozen=True)
-class Walk:
-    """A `Walk<dims>`. The first dimension changes fastest."""
+class OffsetCalculator:
+    """An `OffsetCalculator<dims>`. The first dimension changes fastest."""
 
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
@@ -69,8 +69,8 @@ class Walk:
         return fields + bytes(-len(fields) % 8)  # C++ pads a struct to a multiple of its int64s
 
 
-def walk_over(shape: Sequence[int], strides: Sequence[int]) -> Walk:
-    """A step for each element, in the order of the indices."""
+def offsets_of(shape: Sequence[int], strides: Sequence[int]) -> OffsetCalculator:
+    """Finds each element by its linear index."""
     sizes: list[int] = []
     steps: list[int] = []
     for size, stride in zip(reversed(shape), reversed(strides), strict=True):
@@ -80,9 +80,9 @@ def walk_over(shape: Sequence[int], strides: Sequence[int]) -> Walk:
         elif size > 1:
             sizes.append(size)
             steps.append(stride)
-    return Walk(tuple(sizes or [1]), tuple(steps or [0]))
+    return OffsetCalculator(tuple(sizes or [1]), tuple(steps or [0]))
 
 
-def walk_over_packs(shape: Sequence[int], strides: Sequence[int], width: int) -> Walk:
-    """A step for each `width` elements of the last dimension."""
-    return walk_over((*shape[:-1], shape[-1] // width), (*strides[:-1], strides[-1] * width))
+def vector_offsets_of(shape: Sequence[int], strides: Sequence[int], width: int) -> OffsetCalculator:
+    """Finds each vector of `width` elements of the last dimension."""
+    return offsets_of((*shape[:-1], shape[-1] // width), (*strides[:-1], strides[-1] * width))

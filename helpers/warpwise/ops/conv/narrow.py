@@ -28,7 +28,7 @@ class NarrowTiling:
     rows: int
     columns: int
     warp_rows: int
-    min_blocks: int  # per multiprocessor: the compiler must leave registers for so many
+    min_blocks: int  # per SM: the compiler must leave registers for so many
 
     @property
     def threads(self) -> int:
@@ -45,7 +45,7 @@ class NarrowTiling:
 
 
 def choose(gpu: Gpu) -> NarrowTiling:
-    """Two blocks to a multiprocessor where they fit, so that one loads while the other computes."""
+    """Two blocks to an SM where they fit, so that one loads while the other computes."""
     if gpu.shared_bytes_per_multiprocessor >= 160 * 1024:
         return NarrowTiling(16, 32, warp_rows=4, min_blocks=2)
     return NarrowTiling(12, 32, warp_rows=4, min_blocks=1)

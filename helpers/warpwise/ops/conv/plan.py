@@ -114,7 +114,9 @@ class InstanceNormPlan(Plan):
             self._plan_two_passes()
         self.problem_bytes = bytes(self.problem)
         single_launch = self.one_pass is not None and self.pack is None
-        self.is_brief = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
+        small = self.scratch_bytes <= _MOST_KEPT_BYTES
+        # The GPU would spend most of such a call waiting for the host.
+        self.is_launch_bound = x.is_cuda and single_launch and small
 
     def _plan_one_pass(self) -> bool:
         """Succeeds if every tile can be on the GPU at the same time."""
@@ -157,7 +159,7 @@ class InstanceNormPlan(Plan):
         beta = None if beta is None else beta.contiguous()
         residual = None if residual is None else self.like_output(residual)
         described = self.problem_bytes
-        if self.is_brief and not tracing():  # the GPU would spend most of this call waiting for us
+        if self.is_launch_bound and not tracing():
             scratch = self._kept_scratch(x)
             arguments = (
                 x.data_ptr(),

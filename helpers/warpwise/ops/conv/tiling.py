@@ -19,7 +19,7 @@ class Tiling:
     warp_pixels: int
     warp_channels: int
     stages: int
-    min_blocks: int  # per multiprocessor: the compiler must leave registers for so many
+    min_blocks: int  # per SM: the compiler must leave registers for so many
     pointwise: bool = False  # the main loop is that of kernels/conv/pointwise.cuh
 
     @property
@@ -34,8 +34,8 @@ class Tiling:
         return (self.pixels + round_up(self.channels, rows_at_once)) * ROW_CHUNKS * 16
 
     @property
-    def team(self) -> int:
-        """The threads that merge one channel's statistics: TEAM in kernels/conv/statistics.cuh."""
+    def subwarp(self) -> int:
+        """The lanes that merge one channel's statistics: SUBWARP in kernels/conv/statistics.cuh."""
         return max(size for size in (1, 2, 4, 8) if size * self.channels <= self.threads)
 
     @property
@@ -45,8 +45,9 @@ class Tiling:
 
     @property
     def static_shared_bytes(self) -> int:
-        """Two floats a channel from each row of warps, and three for each team."""
-        return 8 * self.channels * self.pixels // self.warp_pixels + 12 * self.threads // self.team
+        """Two floats a channel from each row of warps, and three for each subwarp."""
+        warp_rows, subwarps = self.pixels // self.warp_pixels, self.threads // self.subwarp
+        return 8 * self.channels * warp_rows + 12 * subwarps
 
     def tiles_in_group(self, layer: Layer) -> tuple[int, int]:
         return ceil_div(layer.out_pixels, self.pixels), ceil_div(layer.out_channels, self.channels)
@@ -72,7 +73,7 @@ class Tiling:
     def has_few_tiles(self, layer: Layer) -> bool:
         """Whether each block can merge its planes' tiles sooner than wait for another barrier."""
         pixel_tiles, _ = self.tiles_in_group(layer)
-        return pixel_tiles <= 16 * self.team
+        return pixel_tiles <= 16 * self.subwarp
 
 
 # Of two that cost the same, the earlier is chosen.
@@ -105,7 +106,7 @@ _TILINGS = (
 _MULTIPLYING = 4.0  # one output's share of a stage, on tensor cores
 _FINISHING = 12  # one output's statistics, norm and store
 _SECOND_PASS = 350_000  # its launches
-_FEW_WARPS = 1.35  # with under 8 warps, a multiprocessor has nothing to do while they wait
+_FEW_WARPS = 1.35  # with under 8 warps, an SM has nothing to do while they wait
 _ALONE = 1.1  # blocks that run one at a time cannot hide each other's start and finish
 
 # Each channel tile reads the input again. Beyond so many, packing it once pays for itself.
@@ -121,7 +122,7 @@ def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
 def choose(
     layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: bool, pointwise: bool = False
 ) -> Tiling:
-    """Large tiles reuse more of what they load; small ones keep more multiprocessors busy."""
+    """Large tiles reuse more of what they load; small ones keep more SMs busy."""
 
     def cost(tiling: Tiling) -> float:
         rounds = ceil_div(tiling.blocks(layer), gpu.multiprocessors)
@@ -147,7 +148,7 @@ def choose(
 
 def _fit(tiling: Tiling, gpu: Gpu, tensor_cores: bool) -> Tiling | None:
     """The tiling within this GPU's registers and shared memory, giving up stages before blocks."""
-    # A thread's registers hold its sums, operands on their way, and addresses.
+    # A thread's registers hold its accumulators, operands on their way, and addresses.
     registers = tiling.warp_pixels * tiling.warp_channels // 32
     if tensor_cores:
         registers += 3 * (tiling.warp_pixels + tiling.warp_channels) // 4 + 24

@@ -1,4 +1,4 @@
-"""GroupNorm. Groups are parked in shared memory, or measured as instance norm's planes are."""
+"""GroupNorm. Groups are staged in shared memory, or measured as instance norm's planes are."""
 
 import math
 import struct
@@ -28,7 +28,7 @@ from warpwise.ops.common.layouts import (
 )
 from warpwise.ops.common.limits import GOOD_THREADS, PACK_BYTES, WARP
 from warpwise.ops.common.offsets import alignment_of, check_size, check_steps, divisor
-from warpwise.ops.group_norm import staged as parked
+from warpwise.ops.group_norm import staged
 from warpwise.ops.instance_norm import paths
 from warpwise.ops.instance_norm.choice import choose_path
 from warpwise.ops.instance_norm.paths import TILE_THREADS, Affine, Problem, empty_moments
@@ -102,21 +102,21 @@ def prepare_contiguous(
 ) -> Run:
     channels, pixels = shape[1] // groups, math.prod(shape[2:])
     size = check_size(channels * pixels, "a group")
-    alignment = math.gcd(alignment, pixels * dtype.itemsize)  # no pack may straddle two channels
+    alignment = math.gcd(alignment, pixels * dtype.itemsize)  # no vector may straddle two channels
     problem = Problem(shape[0], groups, size, dtype, affine_dtype, False, alignment)
     planes, width = check_steps(problem.planes, "groups"), problem.width
     path = choose_path(problem, gpu)
     # Where one block's registers are too few, shared memory is the next quickest place.
-    may_park = alignment == PACK_BYTES and not isinstance(path, paths.ByLanes | paths.ByBlock)
-    if may_park and (parking := parked.for_contiguous(planes, size * dtype.itemsize, gpu)):
-        return parked.prepare(parking, shape, groups, dtype, affine_dtype, silu)
+    may_stage = alignment == PACK_BYTES and not isinstance(path, paths.ByLanes | paths.ByBlock)
+    if may_stage and (staging := staged.for_contiguous(planes, size * dtype.itemsize, gpu)):
+        return staged.prepare(staging, shape, groups, dtype, affine_dtype, silu)
     if isinstance(path, paths.ByLanes):
         path = paths.ByBlock(WARP, ceil_div(size, WARP * width))
     assert not isinstance(path, paths.BySlab | paths.ByTile)
 
-    parameters = dtype, affine_dtype, width, path.packs, silu
+    parameters = dtype, affine_dtype, width, path.vectors, silu
     layout = divisor(groups) + divisor(pixels) + struct.pack("<2i", channels, size // width)
-    chunks = ceil_div(size, path.threads * path.packs * width)
+    chunks = ceil_div(size, path.threads * path.vectors * width)
 
     if isinstance(path, paths.ByBlock):
         kernel = instance("group_norm.cu", "groups_by_block", *parameters)
@@ -138,7 +138,7 @@ def prepare_contiguous(
         return run_together
 
     parts = min(chunks, path.threads)  # so that a thread has at most one partial to merge
-    first = problem.measuring_kernel("split.cu", "measure_parts", path.packs)
+    first = problem.measuring_kernel("split.cu", "measure_parts", path.vectors)
     second = instance("group_norm.cu", "groups_in_chunks", *parameters)
     measure = bind(first[planes * parts, path.threads], size, parts, chunks)
     normalize = bind(second[planes * chunks, path.threads], parts, divisor(chunks))
@@ -163,9 +163,9 @@ def prepare_channels_last(
 ) -> Run:
     batch, channels, pixels = shape[0], shape[1], shape[2] * shape[3]
     check_size(channels // groups * pixels, "a group")
-    parking = parked.for_channels_last(shape, groups, dtype.itemsize, gpu)
-    if parking and alignment == PACK_BYTES:
-        return parked.prepare(parking, shape, groups, dtype, affine_dtype, silu)
+    staging = staged.for_channels_last(shape, groups, dtype.itemsize, gpu)
+    if staging and alignment == PACK_BYTES:
+        return staged.prepare(staging, shape, groups, dtype, affine_dtype, silu)
 
     problem = Problem(batch, channels, pixels, dtype, affine_dtype, True, alignment)
     path = choose_path(problem, gpu)

@@ -18,30 +18,30 @@ from warpwise.ops.common.limits import (
 from warpwise.ops.common.offsets import check_steps, divisor
 
 THREADS = 256
-_GOOD_PACKS = 16  # for a thread, so that three blocks share a multiprocessor of an H100
+_GOOD_VECTORS = 16  # for a thread, so that three blocks share an SM of an H100
 _MOMENTS_BYTES = 12
 _FILE = "group_norm_staged.cu"
 
 
 @dataclass(frozen=True)
-class Parking:
+class Staging:
     blocks: int  # that share a group or a slab
-    packs: int  # the most that a thread parks
+    vectors: int  # the most that a thread stages
     slab: int = 0  # channels; 0 for a contiguous tensor
 
     @property
     def shared_bytes(self) -> int:
-        return self.packs * THREADS * PACK_BYTES
+        return self.vectors * THREADS * PACK_BYTES
 
 
-def for_contiguous(groups: int, group_bytes: int, gpu: Gpu) -> Parking | None:
+def for_contiguous(groups: int, group_bytes: int, gpu: Gpu) -> Staging | None:
     if groups * group_bytes <= gpu.l2_bytes // 4:
         return None  # registers are quicker, as long as there is no stream of loads to keep up
-    return _parking(groups, ceil_div(group_bytes, THREADS * PACK_BYTES), 0, 0, gpu)
+    return _staging(groups, ceil_div(group_bytes, THREADS * PACK_BYTES), 0, 0, gpu)
 
 
-def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -> Parking | None:
-    """A slab holds whole groups and whole packs of each pixel."""
+def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -> Staging | None:
+    """A slab holds whole groups and whole vectors of each pixel."""
     batch, channels, pixels = shape[0], shape[1], shape[2] * shape[3]
     width, group_channels = PACK_BYTES // itemsize, channels // groups
     unit = math.lcm(group_channels, width)
@@ -52,29 +52,30 @@ def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -
     slabs.sort(key=lambda n: (n * itemsize % SECTOR_BYTES, abs(n * itemsize - LINE_BYTES)))
     for slab in slabs:
         rounds = ceil_div(pixels, THREADS // (slab // width))
-        if parking := _parking(batch * channels // slab, rounds, slab, moments_bytes, gpu):
-            return parking
+        if staging := _staging(batch * channels // slab, rounds, slab, moments_bytes, gpu):
+            return staging
     return None
 
 
-def _parking(teams: int, rounds: int, slab: int, moments_bytes: int, gpu: Gpu) -> Parking | None:
-    """`rounds` is how many packs each thread would park, if a team were a single block."""
+def _staging(clusters: int, rounds: int, slab: int, moments_bytes: int, gpu: Gpu) -> Staging | None:
+    """`rounds` is how many vectors each thread would stage, if a cluster were a single block."""
     most_blocks = MAX_CLUSTER_BLOCKS if gpu.capability >= FIRST_WITH_CLUSTERS else 1
     blocks = 1
     # The larger a cluster, the longer its blocks wait for each other. But the GPU must be filled.
     while blocks < most_blocks:
-        good_packs = _GOOD_PACKS if teams * blocks >= gpu.multiprocessors else _GOOD_PACKS // 2
-        if rounds <= blocks * good_packs:
+        fills_gpu = clusters * blocks >= gpu.multiprocessors
+        good_vectors = _GOOD_VECTORS if fills_gpu else _GOOD_VECTORS // 2
+        if rounds <= blocks * good_vectors:
             break
         blocks *= 2
-    parking = Parking(blocks, ceil_div(rounds, blocks), slab)
+    staging = Staging(blocks, ceil_div(rounds, blocks), slab)
     # A second block must fit, to load while this one computes.
-    needed = 2 * (parking.shared_bytes + moments_bytes + 8 * KIB)
-    return parking if needed <= gpu.shared_bytes_per_multiprocessor else None
+    needed = 2 * (staging.shared_bytes + moments_bytes + 8 * KIB)
+    return staging if needed <= gpu.shared_bytes_per_multiprocessor else None
 
 
 def prepare(
-    parking: Parking,
+    staging: Staging,
     shape: torch.Size,
     groups: int,
     dtype: torch.dtype,
@@ -82,14 +83,14 @@ def prepare(
     silu: bool,
 ) -> Run:
     batch, channels, pixels = shape[0], shape[1], math.prod(shape[2:])
-    parameters = dtype, affine_dtype, silu, parking.blocks
+    parameters = dtype, affine_dtype, silu, staging.blocks
     sizes: tuple[int | bytes, ...]
-    if parking.slab:
-        kernel = instance(_FILE, "parked_slabs", *parameters, parking.slab, channels // groups)
-        teams, sizes = batch * channels // parking.slab, (channels, pixels)
+    if staging.slab:
+        kernel = instance(_FILE, "staged_slabs", *parameters, staging.slab, channels // groups)
+        clusters, sizes = batch * channels // staging.slab, (channels, pixels)
     else:
-        kernel = instance(_FILE, "parked_groups", *parameters)
-        channel_packs = divisor(pixels * dtype.itemsize // PACK_BYTES)
-        teams, sizes = batch * groups, (groups, channels // groups, channel_packs)
-    blocks = check_steps(teams * parking.blocks, "blocks")
-    return bind(kernel[blocks, THREADS, parking.shared_bytes], *sizes)
+        kernel = instance(_FILE, "staged_groups", *parameters)
+        channel_vectors = divisor(pixels * dtype.itemsize // PACK_BYTES)
+        clusters, sizes = batch * groups, (groups, channels // groups, channel_vectors)
+    blocks = check_steps(clusters * staging.blocks, "blocks")
+    return bind(kernel[blocks, THREADS, staging.shared_bytes], *sizes)

@@ -15,16 +15,16 @@ from warpwise.ops.common.arguments import CUDA_TYPES
 
 _WARPGROUP = 128
 _CONSUMER_QUERIES = _KEYS = 64
-_OUTBOX_ROWS = 16
+_EPILOGUE_ROWS = 16
 
 
 @dataclass(frozen=True)
 class Tiling:
-    dim: int  # the copy engine pads a shorter head with zeros
+    dim: int  # TMA pads a shorter head with zeros
     consumers: int
     stages: int
     query_stages: int
-    min_blocks: int  # on a multiprocessor
+    min_blocks: int  # on an SM
     speed: float  # on a large problem, relative to the best tiling of this head size
 
     @property
@@ -37,7 +37,7 @@ class Tiling:
 
     @property
     def shared_bytes(self) -> int:
-        """Queries, outboxes, keys and values, and a last KiB for the barriers."""
+        """Queries, epilogues, keys and values, and a last KiB for the barriers."""
         rows = (self.query_stages + 1) * self.queries + 2 * self.stages * _KEYS
         return 2 * self.dim * rows + KIB
 
@@ -53,26 +53,27 @@ TILINGS = (
 
 
 def choose_tiling(gpu: Gpu, all_heads: int, length: int, dim: int) -> Tiling:
-    """The tiling with which the busiest multiprocessor should finish soonest."""
+    """The tiling with which the busiest SM should finish soonest."""
 
     def time(tiling: Tiling) -> float:
-        jobs = all_heads * ceil_div(length, tiling.queries)
-        return ceil_div(jobs, gpu.multiprocessors) * tiling.queries / tiling.speed
+        tiles = all_heads * ceil_div(length, tiling.queries)
+        return ceil_div(tiles, gpu.multiprocessors) * tiling.queries / tiling.speed
 
     padded = min(tiling.dim for tiling in TILINGS if tiling.dim >= dim)
     return min((tiling for tiling in TILINGS if tiling.dim == padded), key=time)
 
 
-class _Schedule(ctypes.Structure):
-    """`struct Schedule` in kernels/hopper/tile_scheduler.cuh."""
+class _TileScheduler(ctypes.Structure):
+    """`struct TileScheduler` in kernels/hopper/tile_scheduler.cuh."""
 
     _fields_ = tuple(
-        (name, ctypes.c_uint) for name in ("jobs", "jobs_per_head", "all_heads", "heads_per_group")
+        (name, ctypes.c_uint)
+        for name in ("tiles", "tiles_per_head", "all_heads", "heads_per_group")
     )
 
 
 def _heads_per_group(gpu: Gpu, length: int, dim: int, before: int, after: int) -> int:
-    """One head at a time keeps its keys in the L2 cache. Many even out jobs of unequal length."""
+    """One head at a time keeps its keys in the L2 cache. Many even out tiles of unequal length."""
     if 4 * (before + after) < length or after == length:
         return 1
     return max(gpu.l2_bytes // (4 * length * dim), 32)
@@ -94,21 +95,21 @@ class Plan:
         tiling = choose_tiling(gpu, all_heads, length, dim)
         self.q = Boxes(tuple(shape), strides[0], tiling.queries)
         self.k, self.v = (Boxes((batch, key_heads, length, dim), x, _KEYS) for x in strides[1:])
-        self.out = Boxes(tuple(shape), (heads * length * dim, length * dim, dim), _OUTBOX_ROWS)
+        self.out = Boxes(tuple(shape), (heads * length * dim, length * dim, dim), _EPILOGUE_ROWS)
         self.faster = dim > 32 and length >= 64  # or else most of each tile is padding
 
-        jobs_per_head = ceil_div(length, tiling.queries)
-        jobs = all_heads * jobs_per_head
+        tiles_per_head = ceil_div(length, tiling.queries)
+        tiles = all_heads * tiles_per_head
         group = min(_heads_per_group(gpu, length, dim, *window), all_heads)
-        self.schedule = bytes(_Schedule(jobs, jobs_per_head, all_heads, group))
-        blocks = min(jobs, tiling.min_blocks * gpu.multiprocessors)
+        self.scheduler = bytes(_TileScheduler(tiles, tiles_per_head, all_heads, group))
+        blocks = min(tiles, tiling.min_blocks * gpu.multiprocessors)
         self.launch = kernel_for(tiling, dtype, masked)[blocks, tiling.threads, tiling.shared_bytes]
 
     def run(
         self, q: Tensor, k: Tensor, v: Tensor, key_mask: Tensor | None, out: Tensor, problem: bytes
     ) -> None:
         maps = self.q.of(q), self.k.of(k), self.v.of(v), self.out.of_output(out)
-        self.launch.unchecked(*maps, key_mask, problem, self.schedule)
+        self.launch.unchecked(*maps, key_mask, problem, self.scheduler)
 
 
 @lru_cache(maxsize=1024)

@@ -17,7 +17,7 @@ from warpwise.ops.hopper import switch
 
 THREADS = 384
 TILE_M, TILE_K = 128, 64
-_OUTBOX_ROWS = 16
+_EPILOGUE_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,16 @@ class Tiling:
 
     @property
     def shared_bytes(self) -> int:
-        """Stages, outboxes of one or two panels, and a last KiB for the barriers."""
-        outboxes = TILE_M * min(self.n, 2 * BOX_COLUMNS)
-        return 2 * (self.stages * TILE_K * (TILE_M + self.n) + outboxes) + KIB
+        """Stages, epilogues of one or two panels, and a last KiB for the barriers."""
+        epilogues = TILE_M * min(self.n, 2 * BOX_COLUMNS)
+        return 2 * (self.stages * TILE_K * (TILE_M + self.n) + epilogues) + KIB
 
     def blocks(self, matrices: int, m: int, n: int) -> int:
         """With one tile for each, counting those that only fill up a cluster."""
         return matrices * ceil_div(m, self.cluster * TILE_M) * self.cluster * ceil_div(n, self.n)
 
     def time(self, gpu: Gpu, matrices: int, m: int, n: int) -> float:
-        """That of the busiest multiprocessor."""
+        """That of the busiest SM."""
         most_tiles = ceil_div(self.blocks(matrices, m, n), gpu.multiprocessors)
         return most_tiles * TILE_M * self.n / self.speed
 
@@ -81,10 +81,10 @@ class Plan:
     ) -> None:
         outer, inner, m, n, k = sizes
         self.a, self.b = a.boxes((outer, inner), m, k), b.boxes((outer, inner), k, n)
-        self.c = Boxes((outer, inner, m, n), (inner * m * n, m * n, n), _OUTBOX_ROWS)
-        self.ragged = n % 8 != 0  # the copy engine writes in pieces of 16 bytes
-        walks = (size > 1 for boxes in (self.a, self.b) for size in boxes.shape[:2])
-        self.problem = bytes(_Problem(outer * inner, inner, m, n, k, *walks))
+        self.c = Boxes((outer, inner, m, n), (inner * m * n, m * n, n), _EPILOGUE_ROWS)
+        self.ragged = n % 8 != 0  # TMA writes in pieces of 16 bytes
+        batched = (size > 1 for boxes in (self.a, self.b) for size in boxes.shape[:2])
+        self.problem = bytes(_Problem(outer * inner, inner, m, n, k, *batched))
 
         tiling = choose_tiling(gpu, outer * inner, m, n)
         # The portable kernel starts sooner, and has smaller tiles for a thin or small result.

@@ -51,7 +51,7 @@ def instance_norm(
         - Contiguous and channels-last tensors are read where they lie, at any alignment. Any other
           view costs a copy first.
         - A contiguous x is read once if a plane fits in the GPU's registers, at 32,768 values for
-          each multiprocessor: 1.3 million on a T4. Larger planes are read twice, and so are
+          each SM: 1.3 million on a T4. Larger planes are read twice, and so are
           channels-last tensors, and large planes of a tensor small enough to stay in the L2 cache.
         - Arithmetic is float32, on distances from the plane's first value, so a large mean costs no
           accuracy. A plane's squared distances must sum to less than float32's 3e38.

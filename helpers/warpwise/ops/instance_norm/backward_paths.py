@@ -24,10 +24,12 @@ class ByLanes:
     """A few lanes of a warp hold each plane."""
 
     lanes: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        kernel = problem.kernel("backward_resident.cu", "backward_by_lanes", self.packs, self.lanes)
+        kernel = problem.kernel(
+            "backward_resident.cu", "backward_by_lanes", self.vectors, self.lanes
+        )
         blocks = ceil_div(problem.planes * self.lanes, LANES_BLOCK_THREADS)
         return _one_launch(kernel[blocks, LANES_BLOCK_THREADS], problem, problem.planes)
 
@@ -37,10 +39,10 @@ class ByBlock:
     """A block holds each plane."""
 
     threads: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        kernel = problem.kernel("backward_resident.cu", "backward_by_block", self.packs)
+        kernel = problem.kernel("backward_resident.cu", "backward_by_block", self.vectors)
         return _one_launch(kernel[problem.planes, self.threads], problem)
 
 
@@ -49,13 +51,13 @@ class Split:
     """Many blocks share each plane: one launch measures it, and a second writes its gradient."""
 
     threads: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        chunks = ceil_div(problem.size, self.threads * self.packs * problem.width)
+        chunks = ceil_div(problem.size, self.threads * self.vectors * problem.width)
         parts = min(chunks, self.threads)  # so that a thread has at most one partial to merge
-        first = problem.measuring_kernel("backward_split.cu", "measure_pairs", self.packs)
-        second = problem.kernel("backward_split.cu", "backward_by_chunk", self.packs)
+        first = problem.measuring_kernel("backward_split.cu", "measure_pairs", self.vectors)
+        second = problem.kernel("backward_split.cu", "backward_by_chunk", self.vectors)
         measure = first[problem.planes * parts, self.threads].unchecked
         finish = second[problem.planes * chunks, self.threads].unchecked
         channels, size = problem.channels, problem.size
@@ -72,16 +74,16 @@ class Split:
 
 
 def choose_path(problem: Problem) -> ByLanes | ByBlock | Split:
-    """The smallest team whose registers hold a plane. The rules are the same on every GPU."""
-    plane_packs = ceil_div(problem.size, problem.width)
-    max_packs = MAX_VALUES_PER_THREAD // problem.width
-    if plane_packs <= 2 * WARP:
-        lanes = next_power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width))
-        return ByLanes(lanes, ceil_div(plane_packs, lanes))
-    if plane_packs <= max_packs * MAX_THREADS:
-        packs = min(max_packs, next_power_of_two(max(ceil_div(plane_packs, GOOD_THREADS), 2)))
-        return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
-    return Split(GOOD_THREADS, max_packs)
+    """The fewest threads whose registers hold a plane. The rules are the same on every GPU."""
+    plane_vectors = ceil_div(problem.size, problem.width)
+    max_vectors = MAX_VALUES_PER_THREAD // problem.width
+    if plane_vectors <= 2 * WARP:
+        lanes = next_power_of_two(max(ceil_div(plane_vectors, 2), 2 * problem.width))
+        return ByLanes(lanes, ceil_div(plane_vectors, lanes))
+    if plane_vectors <= max_vectors * MAX_THREADS:
+        vectors = min(max_vectors, next_power_of_two(max(ceil_div(plane_vectors, GOOD_THREADS), 2)))
+        return ByBlock(round_up(ceil_div(plane_vectors, vectors), WARP), vectors)
+    return Split(GOOD_THREADS, max_vectors)
 
 
 def _one_launch(launch: jit.Launch, problem: Problem, *extra: int) -> Run:

@@ -25,7 +25,7 @@ from warpwise.ops.instance_norm.paths import (
 # The kernels' launch bounds allow each thread 64 registers, and half of them can hold values.
 MAX_REGISTERS = 64
 MAX_VALUES_PER_THREAD = 32
-# With more than half of MAX_THREADS, a block has its multiprocessor to itself.
+# With more than half of MAX_THREADS, a block has its SM to itself.
 MAX_SHARING_THREADS = 512
 MERGE_SHARED_BYTES = 384  # what block_merge declares
 
@@ -41,23 +41,23 @@ def choose_path(problem: Problem, gpu: Gpu) -> Path:
 
 
 def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
-    """The smallest team whose registers hold a plane: the smaller, the cheaper its merge."""
-    plane_packs = ceil_div(problem.size, problem.width)
-    max_packs = MAX_VALUES_PER_THREAD // problem.width
-    plane_threads = ceil_div(plane_packs, max_packs)  # the fewest that can hold a plane
+    """The fewest threads whose registers hold a plane: the fewer, the cheaper their merge."""
+    plane_vectors = ceil_div(problem.size, problem.width)
+    max_vectors = MAX_VALUES_PER_THREAD // problem.width
+    plane_threads = ceil_div(plane_vectors, max_vectors)  # the fewest that can hold a plane
     has_clusters = gpu.capability >= FIRST_WITH_CLUSTERS
 
-    if plane_packs <= 4 * WARP:
-        lanes = min(WARP, next_power_of_two(max(ceil_div(plane_packs, 2), 2 * problem.width)))
-        return ByLanes(lanes, next_power_of_two(ceil_div(plane_packs, lanes)))
+    if plane_vectors <= 4 * WARP:
+        lanes = min(WARP, next_power_of_two(max(ceil_div(plane_vectors, 2), 2 * problem.width)))
+        return ByLanes(lanes, next_power_of_two(ceil_div(plane_vectors, lanes)))
 
     if plane_threads <= (MAX_SHARING_THREADS if has_clusters else MAX_THREADS):
-        packs = min(max_packs, next_power_of_two(ceil_div(plane_packs, GOOD_THREADS)))
-        return ByBlock(round_up(ceil_div(plane_packs, packs), WARP), packs)
+        vectors = min(max_vectors, next_power_of_two(ceil_div(plane_vectors, GOOD_THREADS)))
+        return ByBlock(round_up(ceil_div(plane_vectors, vectors), WARP), vectors)
 
     if has_clusters and plane_threads <= MAX_CLUSTER_BLOCKS * MAX_SHARING_THREADS:
         blocks = min(MAX_CLUSTER_BLOCKS, next_power_of_two(ceil_div(plane_threads, GOOD_THREADS)))
-        return ByCluster(blocks, round_up(ceil_div(plane_threads, blocks), WARP), max_packs)
+        return ByCluster(blocks, round_up(ceil_div(plane_threads, blocks), WARP), max_vectors)
 
     resident = gpu.resident_blocks(GOOD_THREADS, MAX_REGISTERS, MERGE_SHARED_BYTES)
     planes_that_fit = resident * gpu.multiprocessors // ceil_div(plane_threads, GOOD_THREADS)
@@ -65,9 +65,9 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     stays_cached = problem.planes * problem.size * problem.dtype.itemsize <= gpu.l2_bytes // 4
     if planes_that_fit and not stays_cached:
         rounds = ceil_div(problem.planes, planes_that_fit)
-        return Cooperative(GOOD_THREADS, max_packs, ceil_div(problem.planes, rounds))
+        return Cooperative(GOOD_THREADS, max_vectors, ceil_div(problem.planes, rounds))
 
-    return Split(GOOD_THREADS, max_packs)
+    return Split(GOOD_THREADS, max_vectors)
 
 
 def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:

@@ -34,7 +34,7 @@ class Problem:
 
     @property
     def width(self) -> int:
-        """Values in a pack. In channels_last every pixel must start a new pack."""
+        """Values in a vector. In channels_last every pixel must start a new vector."""
         width = self.alignment // self.dtype.itemsize
         return math.gcd(width, self.channels) if self.channels_last else width
 
@@ -53,10 +53,10 @@ class ByLanes:
     """A few lanes of a warp hold each plane."""
 
     lanes: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        kernel = problem.kernel("resident.cu", "normalize_by_lanes", self.packs, self.lanes)
+        kernel = problem.kernel("resident.cu", "normalize_by_lanes", self.vectors, self.lanes)
         blocks = ceil_div(problem.planes * self.lanes, LANES_BLOCK_THREADS)
         return _one_launch(kernel[blocks, LANES_BLOCK_THREADS], problem, problem.planes)
 
@@ -66,10 +66,10 @@ class ByBlock:
     """A block holds each plane."""
 
     threads: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        kernel = problem.kernel("resident.cu", "normalize_by_block", self.packs)
+        kernel = problem.kernel("resident.cu", "normalize_by_block", self.vectors)
         return _one_launch(kernel[problem.planes, self.threads], problem)
 
 
@@ -79,11 +79,11 @@ class ByCluster:
 
     blocks: int
     threads: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        kernel = problem.kernel("cluster.cu", "normalize_by_cluster", self.packs, self.blocks)
-        chunk_size = self.threads * self.packs * problem.width
+        kernel = problem.kernel("cluster.cu", "normalize_by_cluster", self.vectors, self.blocks)
+        chunk_size = self.threads * self.vectors * problem.width
         return _one_launch(kernel[problem.planes * self.blocks, self.threads], problem, chunk_size)
 
 
@@ -92,12 +92,12 @@ class Cooperative:
     """Blocks that wait for each other hold each plane, `planes_at_once` planes at a time."""
 
     threads: int
-    packs: int
+    vectors: int
     planes_at_once: int
 
     def prepare(self, problem: Problem) -> Run:
-        parts = ceil_div(problem.size, self.threads * self.packs * problem.width)
-        kernel = problem.kernel("cooperative.cu", "normalize_together", self.packs)
+        parts = ceil_div(problem.size, self.threads * self.vectors * problem.width)
+        kernel = problem.kernel("cooperative.cu", "normalize_together", self.vectors)
         normalize = kernel.cooperative[self.planes_at_once * parts, self.threads].unchecked
         planes, channels, size = problem.planes, problem.channels, problem.size
 
@@ -114,13 +114,13 @@ class Split:
     """Many blocks share each plane: one launch measures it, and a second normalises it."""
 
     threads: int
-    packs: int
+    vectors: int
 
     def prepare(self, problem: Problem) -> Run:
-        chunks = ceil_div(problem.size, self.threads * self.packs * problem.width)
+        chunks = ceil_div(problem.size, self.threads * self.vectors * problem.width)
         parts = min(chunks, self.threads)  # so that a thread has at most one partial to merge
-        first = problem.measuring_kernel("split.cu", "measure_parts", self.packs)
-        second = problem.kernel("split.cu", "normalize_chunks", self.packs)
+        first = problem.measuring_kernel("split.cu", "measure_parts", self.vectors)
+        second = problem.kernel("split.cu", "normalize_chunks", self.vectors)
         measure = first[problem.planes * parts, self.threads].unchecked
         normalize = second[problem.planes * chunks, self.threads].unchecked
         channels, size = problem.channels, problem.size

@@ -32,7 +32,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     Speed and limits:
         - An operand is read where it lies, transposed or not, if its rows as stored are contiguous
           and start and end at multiples of 16 bytes. Otherwise it is copied first. So is one whose
-          batch dimensions cannot be walked with two strides.
+          batch dimensions cannot be described by two strides.
         - Blocks share out the result, never k. A small result with a long k, such as a matrix times
           a vector, leaves most of the GPU idle.
         - Each dimension, and the number of matrices, can be just under 2^31.

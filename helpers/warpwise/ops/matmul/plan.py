@@ -75,8 +75,8 @@ class _Operand:
         self.strides = (*strides, row_stride if rows > 1 else 0)
 
         self.copy: jit.Launch | None = None
-        whole_packs = all(each % width == 0 for each in (*self.strides, columns))
-        if view.starts_aligned and column_stride == 1 and whole_packs:
+        whole_vectors = all(each % width == 0 for each in (*self.strides, columns))
+        if view.starts_aligned and column_stride == 1 and whole_vectors:
             return
 
         # A matrix that is broadcast is copied only once.
@@ -114,9 +114,9 @@ class Plan:
         (m, k), n = a.shape[-2:], b.shape[-1]
         self.shape = (*self.batch, m, n)
         self.empty = 0 in (*self.shape, k)
-        walk = _merged(self.batch, a.batch_strides(self.batch), b.batch_strides(self.batch))
-        self.walkable = len(walk) == 2
-        if self.empty or not self.walkable:
+        dims = _merged(self.batch, a.batch_strides(self.batch), b.batch_strides(self.batch))
+        self.is_strided_batch = len(dims) == 2
+        if self.empty or not self.is_strided_batch:
             return
 
         matrices = math.prod(self.batch)
@@ -124,7 +124,7 @@ class Plan:
         blocks = matrices * self.tiling.tiles(m, n)
         if blocks > MOST_BLOCKS:
             raise ValueError(f"a @ b has shape {list(self.shape)}: over {MOST_BLOCKS} tiles")
-        counts, a_strides, b_strides = map(list, zip(*walk, strict=True))
+        counts, a_strides, b_strides = map(list, zip(*dims, strict=True))
         self.a = _Operand(a, counts, a_strides, dtype)
         self.b = _Operand(b, counts, b_strides, dtype)
         self.problem = bytes(_Problem(self.a.strides, self.b.strides, counts[1], m, n, k))
@@ -137,7 +137,7 @@ class Plan:
         """`on_hopper` is the choice that `hopper.use` describes."""
         if self.empty:
             return a.new_zeros(self.shape)
-        if not self.walkable:
+        if not self.is_strided_batch:
             a, b = (x.expand(*self.batch, -1, -1).flatten(0, -3) for x in (a, b))
             flat = plan_for(View.of(a), View.of(b), a.dtype, jit.gpu_of(a.device))
             return flat.run(a, b, on_hopper).view(self.shape)
@@ -157,13 +157,13 @@ def _merged(
     counts: Sequence[int], a_strides: Sequence[int], b_strides: Sequence[int]
 ) -> list[tuple[int, int, int]]:
     """The batch's (count, a's stride, b's stride), merged where possible, down to two."""
-    walk: list[tuple[int, int, int]] = []
+    dims: list[tuple[int, int, int]] = []
     for count, a_stride, b_stride in zip(counts, a_strides, b_strides, strict=True):
-        if walk and walk[-1][1:] == (count * a_stride, count * b_stride):
-            walk[-1] = walk[-1][0] * count, a_stride, b_stride
+        if dims and dims[-1][1:] == (count * a_stride, count * b_stride):
+            dims[-1] = dims[-1][0] * count, a_stride, b_stride
         elif count > 1:
-            walk.append((count, a_stride, b_stride))
-    return [(1, 0, 0)] * (2 - len(walk)) + walk
+            dims.append((count, a_stride, b_stride))
+    return [(1, 0, 0)] * (2 - len(dims)) + dims
 
 
 def kernel_for(

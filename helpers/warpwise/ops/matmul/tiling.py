@@ -19,7 +19,7 @@ class Tiling:
     warp_m: int
     warp_n: int
     stages: int
-    min_blocks: int  # that should fit on a multiprocessor, so that one computes while another waits
+    min_blocks: int  # that should fit on an SM, so that one computes while another waits
     speed: float = 1.0  # on a large problem, relative to the best tiling
 
     @property
@@ -59,10 +59,10 @@ REGISTER_TILINGS = (
 
 
 def choose_tiling(gpu: Gpu, dtype: torch.dtype, matrices: int, m: int, n: int) -> Tiling:
-    """The tiling with which the busiest multiprocessor should finish soonest.
+    """The tiling with which the busiest SM should finish soonest.
 
     Large tiles reuse their operands most. Small ones overhang the edges less, and share out more
-    evenly: 140 tiles on 132 multiprocessors take as long as 264.
+    evenly: 140 tiles on 132 SMs take as long as 264.
     """
 
     def time(tiling: Tiling) -> float:

@@ -29,8 +29,8 @@ class Tiling:
     @property
     def registers(self) -> int:
         """About what a thread needs: its scores and outputs, and then operands and addresses."""
-        sums = self.warp_queries * (self.keys + self.dim) // 32
-        return sums + (64 if self.tensor_cores else 112)
+        accumulators = self.warp_queries * (self.keys + self.dim) // 32
+        return accumulators + (64 if self.tensor_cores else 112)
 
     @property
     def shared_bytes(self) -> int:
@@ -51,7 +51,7 @@ def choose_tiling(
     """The tiling for `rows` queries in all, each of which sees up to `span` keys.
 
     Large tiles use each key for more queries. Small ones overhang the window less, and spread
-    more evenly over the multiprocessors.
+    more evenly over the SMs.
     """
     load = rows / gpu.multiprocessors  # queries for each
     if tensor_cores:
