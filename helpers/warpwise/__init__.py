@@ -3,50 +3,37 @@
 Each name below is imported on first use, so `import warpwise` is instant and touches no GPU.
 """
 
-import importlib
 from typing import Any
 
-_SUBPACKAGES = ("nn", "ops", "show")
-_HOMES = {
-    "CompileError": "jit",
-    "KernelFault": "jit",
-    "compile": "jit",
-    "load": "jit",
-    "wrap": "jit",
-    "fuse": "fusion",
-    "activation": "fusion",
-    "hugging_face_attention": "ops.hugging_face",
-    "emulated": "nn",
-    "answer": "course.lesson",
-    "assert_close": "course.lesson",
-    "compare": "course.lesson",
-    "experiment": "course.experiments",
-    "size": "course.lesson",
-    "download": "course.colab",
-    "set_up_colab": "course.colab",
-    "hint": "course.tutor",
-    "history": "course.tutor",
-    "progress": "course.tutor",
-    "reset": "course.tutor",
-    "solution": "course.tutor",
-    "trace": "jit",
-    "photo": "course.photo",
-    "playground": "course.playgrounds",
-    "Terminal": "course.terminal",
-}
+# Colab's set-up cell imports this file before it installs anything. Colab has lazy_loader.
+import lazy_loader
 
-__all__ = ["device", *_SUBPACKAGES, *_HOMES]
+_import_on_first_use, _, _names = lazy_loader.attach(
+    __name__,
+    submodules=["nn", "ops", "show"],
+    submod_attrs={
+        "jit": ["CompileError", "KernelFault", "compile", "load", "trace", "wrap"],
+        "fusion": ["activation", "fuse"],
+        "ops.hugging_face": ["hugging_face_attention"],
+        "nn": ["emulated"],
+        "course.material.photo": ["photo"],
+        "course.notebook.experiments": ["experiment"],
+        "course.notebook.lesson": ["answer", "assert_close", "compare", "size"],
+        "course.notebook.playgrounds": ["playground"],
+        "course.notebook.terminal": ["Terminal"],
+        "course.notebook.tutor": ["download", "hint", "history", "progress", "reset", "solution"],
+        "course.setup.colab": ["set_up_colab"],
+    },
+)
+__all__ = ["device", *_names]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "device":
-        return importlib.import_module("warpwise.jit").default_device()
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"warpwise.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'warpwise' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"warpwise.{_HOMES[name]}"), name)
-    return globals()[name]
+    if name == "device":  # asked anew each time, since WARPWISE_DEVICE may change
+        from warpwise.jit import default_device
+
+        return default_device()
+    return _import_on_first_use(name)
 
 
 def __dir__() -> list[str]:
@@ -55,6 +42,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext warpwise` calls this."""
-    from warpwise.course.notebook import set_up
+    from warpwise.course.notebook.magics import set_up
 
     set_up(shell)

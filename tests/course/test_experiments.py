@@ -7,10 +7,9 @@ import pytest
 
 import warpwise as ww
 from warpwise import jit, paths
-from warpwise.course import experiments
 from warpwise.course.catalog import fingerprint
-from warpwise.emulator import MODELS
-from warpwise.jit import target
+from warpwise.course.notebook import experiments
+from warpwise.jit import MODELS, target
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,8 @@ from torch._C._dynamo.guards import _empty_strided_cuda  # type: ignore[attr-def
 from warpwise import jit
 from warpwise.jit.emulation import tracing
 from warpwise.jit.launch import Launcher
-from warpwise.ops.arguments import CUDA_TYPES
+from warpwise.jit.rounding import ceil_div
+from warpwise.ops.common.arguments import CUDA_TYPES
 from warpwise.ops.conv import in_pytorch, problem, tiling
 from warpwise.ops.conv.layer import Layer
 from warpwise.ops.conv.tiling import Tiling
@@ -53,7 +54,7 @@ class Plan:
         if self.packing_warps:
             types = {"ELEMENT": CUDA_TYPES[layer.dtype], "TENSOR_CORES": int(self.tensor_cores)}
             kernel = jit.course_kernel("conv/pack.cu", "pack", **types)
-            self.pack = kernel[-(-self.packing_warps // _HELPER_WARPS), 32 * _HELPER_WARPS]
+            self.pack = kernel[ceil_div(self.packing_warps, _HELPER_WARPS), 32 * _HELPER_WARPS]
 
     def kernel(self, file: str, name: str, tiles: Tiling, **defines: int) -> jit.Kernel:
         """The kernel, compiled for this layer's types and these tiles (kernels/conv/tile.cuh)."""
@@ -113,12 +114,14 @@ class InstanceNormPlan(Plan):
             self._plan_two_passes()
         self.problem_bytes = bytes(self.problem)
         single_launch = self.one_pass is not None and self.pack is None
-        self.is_brief = x.is_cuda and single_launch and self.scratch_bytes <= _MOST_KEPT_BYTES
+        small = self.scratch_bytes <= _MOST_KEPT_BYTES
+        # The GPU would spend most of such a call waiting for the host.
+        self.is_launch_bound = x.is_cuda and single_launch and small
 
     def _plan_one_pass(self) -> bool:
         """Succeeds if every tile can be on the GPU at the same time."""
         threads, shared_bytes = self.tiling.threads, self.tiling.shared_bytes
-        needed = -(-self.blocks // self.gpu.multiprocessors)
+        needed = ceil_div(self.blocks, self.gpu.multiprocessors)
         if needed > self.tiling.min_blocks:
             return False
         kernel = self.convolving_kernel("one_pass.cu", "one_pass")
@@ -138,7 +141,7 @@ class InstanceNormPlan(Plan):
         self.second_pass = second[self.blocks, finer.threads]
         planes = self.out_shape[0] * self.out_shape[1]
         merge = self.kernel("second_pass.cu", "merge_statistics", finer)
-        self.merge = merge[-(-planes // _HELPER_WARPS), 32 * _HELPER_WARPS]
+        self.merge = merge[ceil_div(planes, _HELPER_WARPS), 32 * _HELPER_WARPS]
 
     def run(
         self,
@@ -156,7 +159,7 @@ class InstanceNormPlan(Plan):
         beta = None if beta is None else beta.contiguous()
         residual = None if residual is None else self.like_output(residual)
         described = self.problem_bytes
-        if self.is_brief and not tracing():  # the GPU would spend most of this call waiting for us
+        if self.is_launch_bound and not tracing():
             scratch = self._kept_scratch(x)
             arguments = (
                 x.data_ptr(),

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from warpwise.emulator.gpu import Gpu
+from warpwise.jit import Gpu
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import Layer
 
 ROW_CHUNKS = 8  # a stage holds this many 16-byte chunks of each pixel's patch and each filter
@@ -18,7 +19,7 @@ class Tiling:
     warp_pixels: int
     warp_channels: int
     stages: int
-    min_blocks: int  # per multiprocessor: the compiler must leave registers for so many
+    min_blocks: int  # per SM: the compiler must leave registers for so many
     pointwise: bool = False  # the main loop is that of kernels/conv/pointwise.cuh
 
     @property
@@ -30,11 +31,11 @@ class Tiling:
         if self.pointwise:  # a PlaneStage
             return 4 * 32 * (self.pixels + 8) + 16 * self.channels * (ROW_CHUNKS + 1)
         rows_at_once = self.threads // ROW_CHUNKS
-        return (self.pixels + -(-self.channels // rows_at_once) * rows_at_once) * ROW_CHUNKS * 16
+        return (self.pixels + round_up(self.channels, rows_at_once)) * ROW_CHUNKS * 16
 
     @property
-    def team(self) -> int:
-        """The threads that merge one channel's statistics: TEAM in kernels/conv/statistics.cuh."""
+    def subwarp(self) -> int:
+        """The lanes that merge one channel's statistics: SUBWARP in kernels/conv/statistics.cuh."""
         return max(size for size in (1, 2, 4, 8) if size * self.channels <= self.threads)
 
     @property
@@ -44,11 +45,12 @@ class Tiling:
 
     @property
     def static_shared_bytes(self) -> int:
-        """Two floats a channel from each row of warps, and three for each team."""
-        return 8 * self.channels * self.pixels // self.warp_pixels + 12 * self.threads // self.team
+        """Two floats a channel from each row of warps, and three for each subwarp."""
+        warp_rows, subwarps = self.pixels // self.warp_pixels, self.threads // self.subwarp
+        return 8 * self.channels * warp_rows + 12 * subwarps
 
     def tiles_in_group(self, layer: Layer) -> tuple[int, int]:
-        return -(-layer.out_pixels // self.pixels), -(-layer.out_channels // self.channels)
+        return ceil_div(layer.out_pixels, self.pixels), ceil_div(layer.out_channels, self.channels)
 
     def blocks(self, layer: Layer) -> int:
         pixel_tiles, channel_tiles = self.tiles_in_group(layer)
@@ -71,7 +73,7 @@ class Tiling:
     def has_few_tiles(self, layer: Layer) -> bool:
         """Whether each block can merge its planes' tiles sooner than wait for another barrier."""
         pixel_tiles, _ = self.tiles_in_group(layer)
-        return pixel_tiles <= 16 * self.team
+        return pixel_tiles <= 16 * self.subwarp
 
 
 # Of two that cost the same, the earlier is chosen.
@@ -104,7 +106,7 @@ _TILINGS = (
 _MULTIPLYING = 4.0  # one output's share of a stage, on tensor cores
 _FINISHING = 12  # one output's statistics, norm and store
 _SECOND_PASS = 350_000  # its launches
-_FEW_WARPS = 1.35  # with under 8 warps, a multiprocessor has nothing to do while they wait
+_FEW_WARPS = 1.35  # with under 8 warps, an SM has nothing to do while they wait
 _ALONE = 1.1  # blocks that run one at a time cannot hide each other's start and finish
 
 # Each channel tile reads the input again. Beyond so many, packing it once pays for itself.
@@ -120,16 +122,16 @@ def uses_tensor_cores(dtype: torch.dtype, gpu: Gpu, tf32_allowed: bool) -> bool:
 def choose(
     layer: Layer, gpu: Gpu, tensor_cores: bool, may_need_second_pass: bool, pointwise: bool = False
 ) -> Tiling:
-    """Large tiles reuse more of what they load; small ones keep more multiprocessors busy."""
+    """Large tiles reuse more of what they load; small ones keep more SMs busy."""
 
     def cost(tiling: Tiling) -> float:
-        rounds = -(-tiling.blocks(layer) // gpu.multiprocessors)
+        rounds = ceil_div(tiling.blocks(layer), gpu.multiprocessors)
         outputs, warps = tiling.pixels * tiling.channels, tiling.threads // 32
         read = warps * (tiling.warp_pixels + tiling.warp_channels) * ROW_CHUNKS * 16
         stage = tiling.stage_bytes + read
         if warps * min(rounds, tiling.min_blocks) < 8:
             stage = int(stage * _FEW_WARPS)
-        stages = -(-layer.filter_chunks // ROW_CHUNKS)
+        stages = ceil_div(layer.filter_chunks, ROW_CHUNKS)
         block = stages * max(stage, _MULTIPLYING * outputs) + _FINISHING * outputs
         if rounds > 1 and tiling.min_blocks == 1:
             block *= _ALONE
@@ -146,7 +148,7 @@ def choose(
 
 def _fit(tiling: Tiling, gpu: Gpu, tensor_cores: bool) -> Tiling | None:
     """The tiling within this GPU's registers and shared memory, giving up stages before blocks."""
-    # A thread's registers hold its sums, operands on their way, and addresses.
+    # A thread's registers hold its accumulators, operands on their way, and addresses.
     registers = tiling.warp_pixels * tiling.warp_channels // 32
     if tensor_cores:
         registers += 3 * (tiling.warp_pixels + tiling.warp_channels) // 4 + 24

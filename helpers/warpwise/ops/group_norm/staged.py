@@ -1,0 +1,96 @@
+"""When GroupNorm's groups fit in shared memory, and the launches of group_norm_staged.cu."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from warpwise.jit.gpus import KIB, Gpu
+from warpwise.jit.rounding import ceil_div
+from warpwise.ops.common.launching import Run, bind, instance
+from warpwise.ops.common.limits import (
+    FIRST_WITH_CLUSTERS,
+    LINE_BYTES,
+    MAX_CLUSTER_BLOCKS,
+    SECTOR_BYTES,
+    VECTOR_BYTES,
+)
+from warpwise.ops.common.offsets import check_steps, fast_divmod
+
+THREADS = 256
+_GOOD_VECTORS = 16  # for a thread, so that three blocks share an SM of an H100
+_MOMENTS_BYTES = 12
+_FILE = "group_norm_staged.cu"
+
+
+@dataclass(frozen=True)
+class Staging:
+    blocks: int  # that share a group or a slab
+    vectors: int  # the most that a thread stages
+    slab: int = 0  # channels; 0 for a contiguous tensor
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.vectors * THREADS * VECTOR_BYTES
+
+
+def for_contiguous(groups: int, group_bytes: int, gpu: Gpu) -> Staging | None:
+    if groups * group_bytes <= gpu.l2_bytes // 4:
+        return None  # registers are quicker, as long as there is no stream of loads to keep up
+    return _staging(groups, ceil_div(group_bytes, THREADS * VECTOR_BYTES), 0, 0, gpu)
+
+
+def for_channels_last(shape: torch.Size, groups: int, itemsize: int, gpu: Gpu) -> Staging | None:
+    """A slab holds whole groups and whole vectors of each pixel."""
+    batch, channels, pixels = shape[0], shape[1], shape[2] * shape[3]
+    width, group_channels = VECTOR_BYTES // itemsize, channels // groups
+    unit = math.lcm(group_channels, width)
+    moments_bytes = THREADS * unit // group_channels * _MOMENTS_BYTES
+    narrowest, widest = min(channels, LINE_BYTES // 2 // itemsize), 3 * LINE_BYTES // itemsize
+    slabs = [n for n in range(unit, widest + 1, unit) if channels % n == 0 and n >= narrowest]
+    # Best of all is a whole number of sectors, and about a cache line.
+    slabs.sort(key=lambda n: (n * itemsize % SECTOR_BYTES, abs(n * itemsize - LINE_BYTES)))
+    for slab in slabs:
+        rounds = ceil_div(pixels, THREADS // (slab // width))
+        if staging := _staging(batch * channels // slab, rounds, slab, moments_bytes, gpu):
+            return staging
+    return None
+
+
+def _staging(clusters: int, rounds: int, slab: int, moments_bytes: int, gpu: Gpu) -> Staging | None:
+    """`rounds` is how many vectors each thread would stage, if a cluster were a single block."""
+    most_blocks = MAX_CLUSTER_BLOCKS if gpu.capability >= FIRST_WITH_CLUSTERS else 1
+    blocks = 1
+    # The larger a cluster, the longer its blocks wait for each other. But the GPU must be filled.
+    while blocks < most_blocks:
+        fills_gpu = clusters * blocks >= gpu.multiprocessors
+        good_vectors = _GOOD_VECTORS if fills_gpu else _GOOD_VECTORS // 2
+        if rounds <= blocks * good_vectors:
+            break
+        blocks *= 2
+    staging = Staging(blocks, ceil_div(rounds, blocks), slab)
+    # A second block must fit, to load while this one computes.
+    needed = 2 * (staging.shared_bytes + moments_bytes + 8 * KIB)
+    return staging if needed <= gpu.shared_bytes_per_multiprocessor else None
+
+
+def prepare(
+    staging: Staging,
+    shape: torch.Size,
+    groups: int,
+    dtype: torch.dtype,
+    affine_dtype: torch.dtype,
+    silu: bool,
+) -> Run:
+    batch, channels, pixels = shape[0], shape[1], math.prod(shape[2:])
+    parameters = dtype, affine_dtype, silu, staging.blocks
+    sizes: tuple[int | bytes, ...]
+    if staging.slab:
+        kernel = instance(_FILE, "staged_slabs", *parameters, staging.slab, channels // groups)
+        clusters, sizes = batch * channels // staging.slab, (channels, pixels)
+    else:
+        kernel = instance(_FILE, "staged_groups", *parameters)
+        channel_vectors = fast_divmod(pixels * dtype.itemsize // VECTOR_BYTES)
+        clusters, sizes = batch * groups, (groups, channels // groups, channel_vectors)
+    blocks = check_steps(clusters * staging.blocks, "blocks")
+    return bind(kernel[blocks, THREADS, staging.shared_bytes], *sizes)
