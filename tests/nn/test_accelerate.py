@@ -1,10 +1,12 @@
 import copy
+import functools
 import inspect
 import os
 import pickle
+import random
 import threading
-from functools import partial
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -13,6 +15,8 @@ from torch import nn
 import warpwise as ww
 from warpwise.measure.tolerance import Tolerance, assert_close
 from warpwise.nn import StyleNetwork, accelerate
+from warpwise.nn.code_guard import CodeGuard
+from warpwise.nn.functional import ConvNorm
 
 pytestmark = pytest.mark.usefixtures("kernels_only", "inference")
 TOLERANCE = Tolerance(terms=72, condition=16)
@@ -153,7 +157,9 @@ __global__ void triple(const float* x, float* y, int n) {
 """
 
 
-@pytest.mark.parametrize("speed_up", [accelerate, partial(torch.compile, backend="eager")])
+@pytest.mark.parametrize(
+    "speed_up", [accelerate, functools.partial(torch.compile, backend="eager")]
+)
 def test_a_model_that_launches_kernels_of_its_own(speed_up, device):
     module, shift = ww.compile(TRIPLE), ww.fuse(lambda x: x + 1)
 
@@ -166,6 +172,41 @@ def test_a_model_that_launches_kernels_of_its_own(speed_up, device):
 
     model, x = Own().to(device), image(device)
     assert_close(speed_up(model)(x), model(x).double(), TOLERANCE)
+
+
+def test_an_early_start_is_used_only_if_nothing_has_changed(monkeypatch):
+    events, holds, launch = [], CodeGuard.holds, ConvNorm.run
+    monkeypatch.setattr(CodeGuard, "holds", lambda self: events.append("guards") or holds(self))
+    monkeypatch.setattr(ConvNorm, "run", lambda *all: events.append("step") or launch(*all))
+    model = conv_and_norm()
+    faster = accelerate(model, verbose=False)
+
+    def call():
+        events.clear()
+        x = image()
+        assert_close(faster(x), copy.deepcopy(model).double()(x.double()), TOLERANCE)
+        return events
+
+    for _ in range(3):
+        call()
+    assert call() == ["step", "guards"]
+    model[0].weight = nn.Parameter(-model[0].weight)  # the same graph, with another input
+    assert call() == ["step", "guards", "step"]
+    assert call() == ["guards", "step"]
+    model[1].eps = 1.0  # another graph
+    assert call() == ["step", "guards", "step"]
+
+
+def test_no_early_start_after_python_that_could_change_the_weights():
+    class Flips(Model):
+        def forward(self, x):
+            self.conv.weight.detach().numpy()[:] *= -1
+            return self.norm(self.conv(x))
+
+    model, x = Flips(), image()
+    exact, faster = copy.deepcopy(model).double(), accelerate(model, verbose=False)
+    for _ in range(4):
+        assert_close(faster(x), exact(x.double()), TOLERANCE)
 
 
 def test_it_is_still_the_model():
@@ -207,6 +248,44 @@ def test_a_class_that_is_patched_later(monkeypatch):
     for gain in (4, 5):
         monkeypatch.setenv("GAIN", str(gain))
         assert torch.equal(faster(x), gain * x)
+
+
+@functools.cache
+def fixed_noise(size):
+    return torch.randn(size)
+
+
+def doubles_an_array(self, x):
+    self.array *= 2
+    return x * float(self.array[0])
+
+
+def asserts(self, x):
+    try:
+        assert x.sum() > 1000
+    except AssertionError:
+        return -x
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda self, x: x * self.random.random() + self.random.randint(0, 9),
+        lambda self, x: x * next(self.numbers),
+        lambda self, x: x + fixed_noise(7),
+        doubles_an_array,
+        asserts,
+    ],
+)
+def test_python_that_dynamo_would_misread_runs_as_written(forward):
+    kind = type("Stateful", (nn.Module,), {"forward": forward})
+    plain, original, x = kind(), kind(), image()
+    for model in (plain, original):
+        model.random, model.array = random.Random(0), np.ones(1)
+        model.numbers = (number for number in range(9))
+    faster = accelerate(original, verbose=False)
+    for _ in range(4):
+        assert torch.equal(faster(x), plain(x))
 
 
 def test_a_global_hook_sees_every_layer():

@@ -99,8 +99,14 @@ class StochasticDepth(Block):
 
 
 class DrawsFromNumPy(Block):
+    def __init__(self, rng: random.Random) -> None:
+        super().__init__(rng)
+        self.offsets = np.ones(2)
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.body(x) * float(np.random.uniform(0.5, 1.5)) + random.uniform(-1, 1)
+        y = self.body(x) * float(np.random.uniform(0.5, 1.5)) + random.uniform(-1, 1)
+        self.offsets *= -1
+        return y + float(np.median(self.offsets))
 
 
 class Counts(Block):

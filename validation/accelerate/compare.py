@@ -46,7 +46,8 @@ def compare(
         dtype = next(plain.parameters()).dtype
         x = torch.randn(shape).to(device, dtype, memory_format=layout)
         tolerance = _TOLERANCE[torch.float16 if autocast else dtype]
-        for training in (False, True):
+        # Two calls alike make the next one start early, before its guards notice the next change.
+        for training in (False, True, False):
             expected, got = (
                 _run(each, x, training, autocast, seed + step) for each in (plain, faster)
             )

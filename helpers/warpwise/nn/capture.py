@@ -7,12 +7,14 @@ capture, it runs as written between two graphs. We supply the backend, which rew
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import fx, nn
 
 from warpwise.nn.code_guard import CodeGuard
-from warpwise.nn.dynamo import strictly_compiled
+from warpwise.nn.dynamo import captured_code, strictly_compiled
+from warpwise.nn.early_start import EarlyStart
 from warpwise.nn.rewrite import rewrite
 
 _numbers = itertools.count()
@@ -26,9 +28,14 @@ class Capture:
     def __init__(self, kind: type[nn.Module], verbose: bool) -> None:
         self._kind, self._verbose = kind, verbose
         self._reported: list[list[str]] = []
+        self._early_start = EarlyStart()
         self._start_afresh()
 
     def __call__(self, model: nn.Module, /, *arguments: Any, **keywords: Any) -> Any:
+        run = partial(self._check_and_run, model, arguments, keywords)
+        return self._early_start.run(run, arguments[0] if arguments else None)
+
+    def _check_and_run(self, model: nn.Module, arguments: Any, keywords: Any) -> Any:
         if self._guard is not None and not self._guard.holds():
             self._start_afresh()
         try:
@@ -49,7 +56,7 @@ class Capture:
 
         def backend(captured: fx.GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
             self._guard = None  # the model may have layers of new classes
-            self._report(rewrite(captured.graph))
+            self._report(rewrite(captured.graph, runs_first=captured_code() is forward.__code__))
             return fx.GraphModule(captured, captured.graph).forward
 
         forward.__code__ = forward.__code__.replace(co_name=f"forward_{next(_numbers)}")

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 
 from warpwise.nn.fallback import FusedModule
 from warpwise.nn.functional import ConvNorm, has_small_groups
@@ -21,7 +21,7 @@ Pad = nn.ReflectionPad2d | nn.ZeroPad2d
 class _ConvModule(FusedModule):
     def _pytorch_is_faster(self, x: Tensor) -> bool:
         # Our backward pass computes the layer again, so it loses to PyTorch's.
-        if self._autograd_is_recording(x):
+        if is_grad_enabled() and self._needs_gradients(x):
             return True
         for layer in self._modules.values():
             groups = layer.__dict__.get("groups", 1)
@@ -195,4 +195,4 @@ def _fused(
         return _fused(kernels, conv, norm, x[None], residual, relu, upsample)[0]
     weight, bias, geometry = read_conv(conv)
     vectors, eps = read_norm(norm)
-    return kernels((*geometry, relu, eps, upsample), x, weight, bias, *vectors, residual)
+    return kernels.run((*geometry, relu, eps, upsample), x, weight, bias, *vectors, residual)

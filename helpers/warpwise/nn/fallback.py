@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from torch import Tensor, is_grad_enabled, nn
+from torch import Tensor, nn
 from torch._C import _are_functorch_transforms_active, _is_tracing
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
@@ -77,10 +77,8 @@ class FusedModule(KernelsOrPyTorch, nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self._run(x)
 
-    def _autograd_is_recording(self, x: Tensor) -> bool:
-        return is_grad_enabled() and (
-            x.requires_grad or any(each.requires_grad for each in self.parameters())
-        )
+    def _needs_gradients(self, x: Tensor) -> bool:
+        return x.requires_grad or any(each.requires_grad for each in self.parameters())
 
 
 def is_transforming() -> bool:

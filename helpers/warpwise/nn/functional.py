@@ -34,7 +34,7 @@ class ConvNorm:
     def __init__(self) -> None:
         self._plan = HeldPlan()
 
-    def __call__(
+    def run(
         self,
         options: tuple[Any, ...],
         x: Tensor,

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from warpwise.nn.fallback import FusedModule
 from warpwise.nn.norm import running_statistics, updates_statistics
 
+_hooks = itemgetter(
+    "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+)
 _geometry = itemgetter("stride", "padding", "dilation", "groups", "padding_mode")
 
 
@@ -31,12 +34,7 @@ def check_kind(name: str, layer: object, kind: type[nn.Module]) -> None:
 
 
 def has_hooks(layer: nn.Module) -> bool:
-    return bool(
-        layer._forward_hooks
-        or layer._forward_pre_hooks
-        or layer._backward_hooks
-        or layer._backward_pre_hooks
-    )
+    return any(_hooks(layer.__dict__))
 
 
 def with_padding(conv: nn.Conv2d, pad: nn.ReflectionPad2d | nn.ZeroPad2d | None) -> nn.Conv2d:
@@ -89,7 +87,7 @@ def _read_layer(name: str, layer: Any, kind: type[nn.Module]) -> tuple[dict[str,
     attributes = layer.__dict__
     if type(layer) is not kind or "forward" in attributes:
         check_kind(name, layer, kind)
-    if has_hooks(layer):
+    if any(_hooks(attributes)):
         raise ValueError(f"its {type(layer).__name__} has hooks, which fusing would skip")
     parameters = attributes["_parameters"]
     try:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 
 from warpwise.nn import functional
 from warpwise.nn.conv import Pad
@@ -31,7 +31,7 @@ class NarrowConv2d(FusedModule):
         self.training = conv.training
 
     def _pytorch_is_faster(self, x: Tensor) -> bool:
-        return self._autograd_is_recording(x)
+        return is_grad_enabled() and self._needs_gradients(x)
 
     def _with_kernels(self, x: Tensor) -> Tensor:
         if x.ndim == 3:  # one image, without a batch dimension

@@ -105,7 +105,7 @@ def _conv_and_norm(run: _Run) -> Match | None:
     options = *_geometry(conv), relu, norm["eps"], upsample
     inputs = run.first.args[0], conv["weight"], conv["bias"], *_vectors(norm), residual
     name = "conv_instance_norm" if norm["use_input_stats"] else "conv_batch_norm"
-    return Match(run.nodes, name, partial(functional.ConvNorm(), options), inputs)
+    return Match(run.nodes, name, partial(functional.ConvNorm().run, options), inputs)
 
 
 def _narrow_conv(run: _Run) -> Match | None:

@@ -1,12 +1,16 @@
 """Rewrites a captured graph, so that one call of our kernels replaces each run that matches."""
 
+import itertools
+import operator
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from warpwise.nn.early_start import call_head
 from warpwise.nn.fallback import KernelsOrPyTorch
 from warpwise.nn.patterns import Match, example, find_matches
 
@@ -18,14 +22,19 @@ _BLIND_TO_LAYOUT = {
 }
 
 
-def rewrite(graph: fx.Graph) -> list[str]:
-    """Changes the graph in place, and returns a line about each replacement."""
+def rewrite(graph: fx.Graph, runs_first: bool) -> list[str]:
+    """Changes the graph in place, and returns a line about each replacement.
+
+    `runs_first` says that nothing of the model runs before this graph.
+    """
     matches = list(find_matches(graph))
     report = [_describe(match) for match in matches]
     steps = [_replace(match) for match in matches]
     for node in steps:
         if _shows_its_layout(node, steps):
             _restore_layout(node)
+    if runs_first:
+        _split_off_head(graph, steps)
     return report
 
 
@@ -34,7 +43,7 @@ class _Step(KernelsOrPyTorch):
 
     def __init__(self, match: Match) -> None:
         self._match_name, self._kernels = match.operator, match.kernels
-        self._replaced = _as_function(match)
+        self._replaced = _as_function(match.nodes, match.inputs, match.nodes[-1])
 
     def _name(self) -> str:
         return f"accelerate's {self._match_name}"
@@ -46,13 +55,13 @@ class _Step(KernelsOrPyTorch):
         return self._replaced(*inputs)
 
 
-def _as_function(match: Match) -> Any:
-    """The matched nodes alone, as a function of the match's inputs."""
+def _as_function(nodes: list[fx.Node], inputs: Iterable[Any], outputs: Any) -> Any:
+    """These nodes alone, as a function. `outputs` is one of them, or a tuple of some."""
     graph = fx.Graph()
-    values = {each: graph.placeholder(f"input_{i}") for i, each in enumerate(match.inputs)}
-    for node in match.nodes:
+    values = {each: graph.placeholder(f"input_{i}") for i, each in enumerate(inputs)}
+    for node in nodes:
         values[node] = graph.node_copy(node, values.__getitem__)
-    graph.output(values[match.nodes[-1]])
+    graph.output(fx.map_arg(outputs, values.__getitem__))
     return fx.GraphModule({}, graph).forward
 
 
@@ -85,6 +94,25 @@ def _restore_layout(node: fx.Node) -> None:
     with node.graph.inserting_after(node):
         restored = node.graph.call_method("contiguous", (node,), {"memory_format": layout})
     node.replace_all_uses_with(restored, lambda user: user is not restored)
+
+
+def _split_off_head(graph: fx.Graph, steps: list[fx.Node]) -> None:
+    """Makes one call of the steps that the graph begins with: see early_start.py."""
+    calls = (node for node in graph.nodes if node.op != "placeholder")
+    head = list(itertools.takewhile(lambda node: node in steps, calls))
+    if not head:
+        return
+    used = dict.fromkeys(each for node in head for each in node.all_input_nodes)
+    inputs = tuple(each for each in used if each not in head)
+    outputs = tuple(node for node in head if any(user not in head for user in node.users))
+    function = _as_function(head, inputs, outputs)
+    with graph.inserting_before(head[0]):
+        results = graph.call_function(lambda *values: call_head(function, *values), inputs)
+        for place, node in enumerate(outputs):
+            result = graph.call_function(operator.getitem, (results, place))
+            node.replace_all_uses_with(result)
+    for node in reversed(head):
+        graph.erase_node(node)
 
 
 def _describe(match: Match) -> str:
