@@ -130,7 +130,7 @@ def reparametrize(model: nn.Module, rng: random.Random) -> None:
             if rng.random() < 0.5:
                 parametrizations.weight_norm(conv)
             else:
-                prune.l1_unstructured(conv, "weight", 0.5)
+                prune.custom_from_mask(conv, "weight", conv.weight > 0)
 
 
 @change
