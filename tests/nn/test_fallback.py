@@ -139,6 +139,14 @@ def test_a_layer_whose_forward_was_patched(x):
         assert torch.equal(module(x), (-module.conv(x)).relu())
 
 
+@pytest.mark.usefixtures("inference")
+def test_a_layer_whose_inner_method_was_patched(x):
+    module = FusedConvInstanceNormReLU(4, 4, 3)
+    module.conv._conv_forward = lambda x, weight, bias: x.square()
+    with ww.emulated(), pytest.warns(FallbackWarning, match="_conv_forward method"):
+        assert torch.equal(module(x), module.norm(x.square()).relu())
+
+
 def test_a_tensor_subclass_stays_one(module, x):
     class Tagged(torch.Tensor):
         pass

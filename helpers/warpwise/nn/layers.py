@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from warpwise.nn.fallback import FusedModule
 from warpwise.nn.norm import running_statistics, updates_statistics
 
+_METHODS = "forward", "_conv_forward", "_apply_instance_norm"  # that compute a layer
 _hooks = itemgetter(
     "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 )
@@ -27,7 +28,7 @@ def check_layers(conv_name: str, conv: nn.Conv2d, norm_name: str, norm: nn.Insta
 def check_kind(name: str, layer: object, kind: type[nn.Module]) -> None:
     if not isinstance(layer, kind):
         raise TypeError(f"{name} must be an nn.{kind.__name__}, not {type(layer).__name__}")
-    for method in ("forward", "_conv_forward", "_apply_instance_norm"):
+    for method in _METHODS:
         own = getattr(getattr(layer, method, None), "__func__", getattr(layer, method, None))
         if own not in (getattr(kind, method, None), FusedModule.forward):
             raise TypeError(f"{name} has a {method} method of its own, which fusing would skip")
@@ -85,7 +86,7 @@ def _read_layer(name: str, layer: Any, kind: type[nn.Module]) -> tuple[dict[str,
     dictionary is several times quicker than asking an nn.Module for it.
     """
     attributes = layer.__dict__
-    if type(layer) is not kind or "forward" in attributes:
+    if type(layer) is not kind or not attributes.keys().isdisjoint(_METHODS):
         check_kind(name, layer, kind)
     if any(_hooks(attributes)):
         raise ValueError(f"its {type(layer).__name__} has hooks, which fusing would skip")
