@@ -104,7 +104,7 @@ def run(cuda: Context, launch: Launch) -> list[Touch]:
     ]
     for level, faults in levels:
         for fault in faults:
-            if not library_faults.is_known(fault):
+            if not library_faults.is_known(fault, kernel.module.texts):
                 cuda.report(replace(_finding(fault, launch, reached.allocations), level=level))
     if settings.count:
         _add_usage(launch, report)
