@@ -40,6 +40,23 @@ __device__ __forceinline__ void add_groups(float (&acc)[SLOTS][1][4],
     if constexpr (DEPTH > 1) add_groups<DEPTH / 2, WARPS>(acc, bands, lane_x, group, groups);
 }
 
+// Starts bringing a band's first groups into L2. That may overlap the kernel before, even one that
+// writes them: a prefetch gives this kernel no values.
+template <int WARPS, int BITS>
+__device__ __forceinline__ void prefetch(Tiles<BITS> band, int groups) {
+#if __CUDA_ARCH__ >= 900
+    constexpr int LINE_WORDS = 32, LINES = Tiles<BITS>::WORDS / LINE_WORDS;
+    groups = min(groups, 32);  // with more, deep layers were slower
+#pragma unroll 1
+    for (int line = threadIdx.x; line < groups * LINES; line += WARPS * WARP_SIZE) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(band.codes + line * LINE_WORDS));
+    }
+    if (threadIdx.x < groups) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(band.from(threadIdx.x).scales));
+    }
+#endif
+}
+
 // The bounds ask for 16 warps on each SM, which leaves a thread 128 registers.
 template <typename T, int BITS, int MATRICES, int BANDS, int WARPS, int DEPTH>
 __global__ void __launch_bounds__(WARPS* WARP_SIZE, 16 / WARPS)
@@ -58,7 +75,10 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, 16 / WARPS)
     const size_t token = min(first_token + g, tokens - 1);
     const T* lane_x = x + token * groups * GROUP + t * LANE_COLUMNS;
     float acc[SLOTS][1][4] = {};
+#pragma unroll
+    for (int slot = 0; slot < SLOTS; ++slot) prefetch<WARPS>(bands[slot], groups);
     wait_for_earlier_kernels();
+    let_next_kernel_start();
     add_groups<DEPTH, WARPS>(acc, bands, lane_x, warp, groups);
 
     __shared__ WarpSums<WARPS, SLOTS, TILE_TOKENS> sums;

@@ -71,9 +71,8 @@ __device__ __forceinline__ void store_rows(Output<T, MATRICES> output, int token
 struct Share {
     int first, count;
 
-    __device__ explicit Share(int groups)
-        : first(groups * blockIdx.z / gridDim.z),
-          count(groups * (blockIdx.z + 1) / gridDim.z - first) {}
+    __device__ explicit Share(int groups, unsigned splits = gridDim.z)
+        : first(groups * blockIdx.z / splits), count(groups * (blockIdx.z + 1) / splits - first) {}
 };
 
 // For kernels whose warps each sum some of the groups: their parts meet here, in shared memory.

@@ -1,6 +1,7 @@
 """Low-bit weights: the stored format, and the kernels against float64."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 import torch
@@ -115,6 +116,15 @@ def test_tilings_that_large_layers_or_other_gpus_get(monkeypatch, tiling, arch, 
     with jit.as_gpu(arch):
         check_both_layers("cpu", dtype, bits, tokens=35, rows=70 + bits, groups=7)
         check_extreme_scales("cpu", dtype, bits, tokens=3)
+
+
+@pytest.mark.usefixtures("fresh_plans")
+def test_a_persistent_block_takes_several_work_tiles(monkeypatch):
+    monkeypatch.setattr(choice, "ranked", lambda *_: [Hopper(tokens=16, consumers=2)])
+    monkeypatch.setitem(jit.MODELS, "sm_90", replace(jit.MODELS["sm_90"], multiprocessors=1))
+    with jit.as_gpu("sm_90"):
+        check_both_layers("cpu", torch.float16, 1, tokens=19, rows=136, groups=3)
+        check_extreme_scales("cpu", torch.float16, 1, tokens=3)
 
 
 @pytest.mark.parametrize("gpu", jit.MODELS.values(), ids=jit.MODELS)

@@ -14,6 +14,12 @@ def _low_bit(
     return ww.ops.low_bit_swiglu(make(tokens, columns, dtype=dtype), weight, weight)
 
 
+def _with_residual(make: Make, tokens: int, rows: int) -> Tensor:
+    weight = ww.ops.LowBitWeight.quantize(make(rows, 384) / 384**0.5, 1)
+    x, residual = make(tokens, 384, dtype=HALF), make(tokens, rows, dtype=HALF)
+    return ww.ops.low_bit_linear(x, weight, residual)
+
+
 def _packed(scales: Tensor) -> ww.ops.LowBitWeight:
     levels = torch.arange(16 * 128, device=scales.device).view(16, 128) % 3 - 1.0
     return ww.ops.LowBitWeight(ww.ops.LowBitWeight.quantize(levels, 2).codes, scales, 16)
@@ -27,6 +33,7 @@ CALLS = {
 }
 HOPPER_CALLS = {
     "low_bit_wide": lambda make: _low_bit(make, 2, 311, 2501, HALF),
+    "low_bit_persistent": lambda make: _with_residual(make, 1001, 5000),
     "low_bit_cluster": lambda make: _low_bit(make, 1, 21, 77, torch.bfloat16, columns=4096),
 }
 SMALLEST = {

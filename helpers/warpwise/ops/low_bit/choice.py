@@ -5,6 +5,7 @@ H200's times on seeded layers. On another GPU only their proportions matter.
 """
 
 from collections.abc import Iterator
+from itertools import product
 from operator import mul
 
 import torch
@@ -16,11 +17,11 @@ from warpwise.ops.low_bit.tiling import TILE_TOKENS, CudaCores, Gemm, Gemv, Hopp
 # For each term of `_gemv_work`, `_gemm_work` and `_hopper_work`, in order.
 _GEMV_PRICES = 1.2, 0.0043, 0.019, 0.0013, 0.017, 0.32, 0.1
 _GEMM_PRICES = 3.5, 0.014, 0.35, 0.2, 0.00021
-# Its launch is priced 0.5 higher than it was fitted: a tie goes to the GEMV, with no tensor map.
-_HOPPER_PRICES = 1.8, 0.29, 0.0075, 0.0015, 0.093, 0.0089, 0.17, 0.041, 0.48, 0.0031
+_HOPPER_PRICES = 1.7, 0.0051, 0.005, 0.061, 1.2, -0.27, 0.00068, 0.056, 0.021, 0.0013, 0.00089
 
 _SPLITS = 1, 2, 3, 4, 8
-_MOST_TOKENS = {1: 128, 2: 256, 3: 192}  # whose accumulators fit, by the number of consumers
+# Whose accumulators fit, by a block's consumers and an SM's blocks.
+_MOST_TOKENS = {(1, 1): 128, (1, 2): 96, (2, 1): 208, (2, 2): 80, (3, 1): 160}
 
 
 def ranked(layer: Layer, gpu: Gpu, on_hopper: bool | None) -> list[Tiling]:
@@ -35,7 +36,7 @@ def ranked(layer: Layer, gpu: Gpu, on_hopper: bool | None) -> list[Tiling]:
         for gemm in _gemms(layer, gpu):
             estimates[gemm] = sum(map(mul, _GEMM_PRICES, _gemm_work(gemm, layer, gpu)))
     else:
-        for hopper in _hoppers(layer):
+        for hopper in _hoppers(layer, gpu):
             estimates[hopper] = sum(map(mul, _HOPPER_PRICES, _hopper_work(hopper, layer, gpu)))
     return sorted(estimates, key=estimates.__getitem__)
 
@@ -89,33 +90,35 @@ def _gemm_work(gemm: Gemm, layer: Layer, gpu: Gpu) -> tuple[float, ...]:
     )
 
 
-def _hoppers(layer: Layer) -> Iterator[Hopper]:
+def _hoppers(layer: Layer, gpu: Gpu) -> Iterator[Hopper]:
     # Share the tokens evenly among the tiles. Few sizes of tile mean few kernels to compile.
     limits = range(16, 257, 16)
     even = (ceil_div(layer.tokens, ceil_div(layer.tokens, most)) for most in limits)
     for tokens in sorted({round_up(each, 16) for each in even}):
-        for consumers, most in _MOST_TOKENS.items():
-            for splits in _SPLITS:
-                if tokens <= most and splits <= layer.groups:
-                    yield Hopper(tokens, consumers, splits)
+        for ((consumers, resident), most), splits in product(_MOST_TOKENS.items(), _SPLITS):
+            if tokens <= most and splits <= layer.groups and (splits < 8 or tokens <= 64):
+                hopper = Hopper(tokens, consumers, splits, resident)
+                if hopper.shared_layout(layer, gpu).stages >= 3:
+                    yield hopper
 
 
 def _hopper_work(hopper: Hopper, layer: Layer, gpu: Gpu) -> tuple[float, ...]:
     # A cluster must lie within one group of about 16 SMs, so larger ones leave some SMs out.
-    usable = gpu.multiprocessors if hopper.splits <= 2 else gpu.multiprocessors * 10 // 11
-    usable = usable * (16 - 16 % hopper.splits) // 16
+    usable = gpu.multiprocessors * {1: 132, 2: 132, 3: 117}.get(hopper.splits, 120) // 132
     blocks = ceil_div(hopper.blocks(layer), usable)
     waves, consumers = ceil_div(blocks, hopper.resident), blocks * hopper.consumers
-    groups, is_split = ceil_div(layer.groups, hopper.splits), hopper.splits > 1
+    groups, tokens = ceil_div(layer.groups, hopper.splits), consumers * hopper.tokens
+    adds_parts, leaves_room = not hopper.is_persistent(layer), blocks < hopper.resident
     return (
         1,  # the launch
-        waves,  # waits for a first stage
-        consumers * hopper.tokens,  # sums to stage and store
-        consumers * groups * hopper.tokens,  # products
-        consumers * groups,  # tiles to unpack
-        blocks * groups,  # stages to fill
-        waves * groups,  # waits for a product
-        (hopper.consumers == 1 and hopper.tokens > 96) * waves * groups,  # and for too few stages
-        is_split * waves,  # the cluster's barriers
-        is_split * consumers * hopper.tokens,  # sums to fetch from other blocks
+        tokens,  # results to store
+        adds_parts * tokens,  # partial sums to send and add up
+        adds_parts * waves * hopper.splits,  # waits for the cluster
+        adds_parts * (waves - 1),  # a block's start and end, which nothing overlaps
+        leaves_room,  # a saving: the launch overlaps the kernel before
+        leaves_room * groups * tokens,  # but two blocks may then crowd onto one SM
+        groups * consumers,  # stages to wait for
+        groups * consumers * layer.bits,  # tiles to unpack
+        groups * max(tokens, 128 * waves),  # products, or else the waits for them
+        groups * hopper.tokens * hopper.blocks(layer) / gpu.multiprocessors,  # x from L2
     )

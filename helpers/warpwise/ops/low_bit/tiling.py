@@ -3,19 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.jit import Plan
+from warpwise.emulator import Tiling as BoxTiling
+from warpwise.jit import Gpu, Plan
 from warpwise.jit.gpus import KIB
 from warpwise.jit.rounding import ceil_div, round_up
-from warpwise.jit.tensor_maps import Boxes, TensorMap
+from warpwise.jit.tensor_maps import AnyBoxes, Boxes, TensorMap
 from warpwise.ops.low_bit.packing import GROUP, TILE_ROWS
 
 TILE_TOKENS = 8
+_FRAGMENT_BYTES = TILE_ROWS * TILE_TOKENS * 4  # of accumulators
 
 
 @dataclass(frozen=True)
@@ -118,29 +120,48 @@ class Gemm(Tiling):
         plan.launch(add[(ceil_div(pairs, 256), layer.tokens), 256], partials, *others[-2:], *sizes)
 
 
+class SharedLayout(NamedTuple):
+    """Of hopper.cu's `struct Shared`."""
+
+    stages: int
+    sums_over_stages: bool
+    size: int
+
+
 @dataclass(frozen=True)
 class Hopper(Tiling):
     tokens: int
     consumers: int  # warpgroups, in which each warp has 16 rows of one matrix
     splits: int = 1
-
-    @property
-    def resident(self) -> int:
-        """Blocks on one SM: as many as leave the consumers enough registers."""
-        if self.tokens <= 64:
-            return {1: 3, 2: 2, 3: 1}[self.consumers]
-        return 2 if self.consumers == 1 else 1
+    resident: int = 1  # blocks that fit on one SM, of this launch or the next
 
     def block_shape(self, layer: Layer) -> tuple[int, int]:
         return 4 * self.consumers // layer.matrices * TILE_ROWS, self.tokens
 
+    def is_persistent(self, layer: Layer) -> bool:
+        """Whether a warpgroup ends up with whole results, in rows that TMA can store."""
+        return self.splits == 1 and layer.matrices == 1 and layer.rows % 8 == 0
+
+    def shared_layout(self, layer: Layer, gpu: Gpu) -> SharedLayout:
+        stage = round_up(self.tokens * GROUP * 2 + 4 * self.consumers * layer.tile_bytes, KIB)
+        # The system takes 1 KiB of each block, and the barriers another.
+        room = gpu.shared_bytes_per_multiprocessor // self.resident - 2 * KIB
+        rows, tokens = self.block_shape(layer)
+        if self.is_persistent(layer):
+            results, overlaid = rows * tokens * 2, False
+        else:
+            fragments = round_up(rows // TILE_ROWS * tokens // TILE_TOKENS, self.splits)
+            results = round_up(fragments * layer.matrices * _FRAGMENT_BYTES, KIB)
+            overlaid = results + 4 * stage > room
+        stages = min((room if overlaid else room - results) // stage, 8)
+        size = max(stages * stage, results) if overlaid else stages * stage + results
+        # Under dependent launch, blocks that start early would crowd onto the first idle SMs.
+        least = gpu.shared_bytes_per_multiprocessor // (self.resident + 1)
+        return SharedLayout(stages, overlaid, max(size + KIB, least))
+
     def launch(self, plan: Plan, layer: Layer, x: Tensor, *others: Any) -> None:
-        # The kernel's `struct Shared` has the stages or the sums, and then 1 KiB for barriers.
-        stage_bytes = self.tokens * GROUP * 2 + 4 * self.consumers * layer.tile_bytes
-        room = plan.gpu.shared_bytes_per_multiprocessor // self.resident - 2 * KIB
-        stages = min(room // stage_bytes, 8)
-        sums_bytes = self.tokens * (4 * self.consumers * TILE_ROWS + 4) * 4
-        shared_bytes = round_up(max(stages * stage_bytes, sums_bytes), KIB) + KIB
+        *weights, residual, y = others
+        shared, persistent = self.shared_layout(layer, plan.gpu), self.is_persistent(layer)
         kernel = jit.course_kernel(
             "low_bit/hopper.cu",
             "low_bit_on_hopper",
@@ -149,11 +170,30 @@ class Hopper(Tiling):
             WEIGHT_MATRICES=layer.matrices,
             BLOCK_TOKENS=self.tokens,
             CONSUMERS=self.consumers,
-            STAGES=stages,
+            STAGES=shared.stages,
             SPLITS=self.splits,
-            BLOCKS_PER_SM=self.resident,
+            PERSISTENT=int(persistent),
+            SUMS_OVER_STAGES=int(shared.sums_over_stages),
+            # One consumer cannot use all of an SM's registers.
+            BLOCKS_PER_SM=max(self.resident, 2 // self.consumers),
         )
-        columns = layer.groups * GROUP
-        mapped = TensorMap(x, Boxes((1, 1, layer.tokens, columns), (0, 0, columns), self.tokens))
-        launch = kernel[self.grid(layer), 128 * (1 + self.consumers), shared_bytes]
-        plan.launch(launch, mapped, *others, *layer.sizes)
+        bands = 4 * self.consumers // layer.matrices
+        maps = [self._map_of_tokens(x, layer.tokens)]
+        maps += [_map_of_tiles(each, bands) for each in weights if each is not None]
+        clusters = self.blocks(layer) // self.splits
+        if persistent:
+            maps.append(self._map_of_tokens(y, layer.tokens))
+            clusters = min(clusters, self.resident * plan.gpu.multiprocessors)
+        launch = kernel[(clusters, 1, self.splits), 128 * (1 + self.consumers), shared.size]
+        plan.launch(launch, *maps, residual, y, *layer.sizes)
+
+    def _map_of_tokens(self, tensor: Tensor, tokens: int) -> TensorMap:
+        width = tensor.shape[-1]
+        return TensorMap(tensor, Boxes((1, 1, tokens, width), (0, 0, width), self.tokens))
+
+
+def _map_of_tiles(tensor: Tensor, bands: int) -> TensorMap:
+    """Of codes or scales, [bands, groups, ...]. A box is one group of `bands` bands."""
+    width, tile = math.prod(tensor.shape[1:]), math.prod(tensor.shape[2:])
+    shape, strides = (width, len(tensor)), (width * tensor.itemsize,)
+    return TensorMap(tensor, AnyBoxes(BoxTiling(tensor.itemsize, shape, strides, (tile, bands))))
