@@ -5,8 +5,7 @@
 //
 // A group's channels are neighbours in memory, so a group is what instance norm calls a plane, and
 // each kernel here shares out the work as its namesake in kernels/instance_norm/ does. Only the
-// last step differs: the weight changes along the way. WIDTH divides pixels, so a vector has one
-// channel.
+// last step differs: the weight changes along the way.
 //
 // Instance: groups_by_block<__half, __half, 8, 4, true>
 // Instance: groups_in_chunks<__nv_bfloat16, float, 8, 4, false>
@@ -19,7 +18,7 @@ __global__ void __launch_bounds__(1024)
                     Statistics* statistics, Groups groups) {
     wait_for_earlier_kernels();
     const auto chunk = groups.load<WIDTH, VECTORS>(x, blockIdx.x, 0);
-    groups.store<SILU>(chunk, blockIdx.x, block_merge(chunk.moments()), y, weight, bias, eps,
+    groups.store<SILU>(chunk, blockIdx.x, 0, block_merge(chunk.moments()), y, weight, bias, eps,
                        statistics);
 }
 
@@ -36,5 +35,5 @@ __global__ void __launch_bounds__(1024)
     const Moments* plane_partials = partials + static_cast<int64_t>(plane) * parts;
     const Moments of_part = threadIdx.x < parts ? plane_partials[threadIdx.x] : Moments{};
     const auto chunk = groups.load<WIDTH, VECTORS>(x, plane, index);
-    groups.store<SILU>(chunk, plane, block_merge(of_part), y, weight, bias, eps, statistics);
+    groups.store<SILU>(chunk, plane, index, block_merge(of_part), y, weight, bias, eps, statistics);
 }

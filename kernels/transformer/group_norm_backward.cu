@@ -29,24 +29,37 @@ constexpr int BATCH = 4;  // vectors of each tensor that a thread asks for befor
 struct Planes {
     unsigned subwarps;  // that have work
     int lanes;
-    int vectors, part_vectors;  // in a plane, and in each of its parts but the last
+    int pixels, part_pixels;  // in a plane, and in each of its parts but the last
     FastDivmod parts;
 };
 
-// One subwarp's part of a plane. A subwarp past the last has an empty part of plane 0.
+// One subwarp's part of a plane. A subwarp past the last has an empty part of plane 0. As in
+// instance_norm/chunk.cuh, the first lanes each take a loose value of its head or tail.
 template <typename T, int WIDTH>
 struct PlanePart {
     unsigned plane;
     int lanes, vectors;  // this thread takes every lanes-th of these
-    int64_t first;
+    int64_t first, loose_at;
+    bool holds_loose;
+    T loose_x = {}, loose_grad = {};
 
-    __device__ __forceinline__ PlanePart(Planes planes, unsigned subwarp) : lanes(planes.lanes) {
+    __device__ __forceinline__ PlanePart(const Pack<T, WIDTH>* x, const Pack<T, WIDTH>* grad,
+                                         Planes planes, unsigned subwarp)
+        : lanes(planes.lanes) {
         const int lane = threadIdx.x & (lanes - 1);
         plane = subwarp < planes.subwarps ? subwarp : 0;
-        const int skipped = planes.parts.divmod(plane) * planes.part_vectors;
-        first = static_cast<int64_t>(plane) * planes.vectors + skipped + lane;
-        vectors = min(planes.part_vectors, planes.vectors - skipped) - lane;
-        if (subwarp >= planes.subwarps) vectors = 0;
+        const int skipped = planes.parts.divmod(plane) * planes.part_pixels;
+        const int64_t start = static_cast<int64_t>(plane) * planes.pixels + skipped;
+        const int length =
+            subwarp < planes.subwarps ? min(planes.part_pixels, planes.pixels - skipped) : 0;
+        const int head = min(length, static_cast<int>(-start & (WIDTH - 1)));
+        const int body = (length - head) & -WIDTH;
+        first = static_cast<uint64_t>(start + head) / WIDTH + lane;
+        vectors = body / WIDTH - lane;
+        loose_at = start + lane + (lane < head ? 0 : body);
+        holds_loose = lane < length - body;
+        if (holds_loose) loose_x = reinterpret_cast<const T*>(x)[loose_at];
+        if (holds_loose) loose_grad = reinterpret_cast<const T*>(grad)[loose_at];
     }
 
     // Calls use(where, x's vector, grad's vector) for each of this thread's.
@@ -82,13 +95,14 @@ __global__ void sum_planes(const Pack<T, WIDTH>* x, const Pack<T, WIDTH>* grad, 
                            Planes planes, float2* partials) {
     wait_for_earlier_kernels();
     const unsigned subwarp = subwarp_of(blockIdx.x, planes.lanes);
-    const PlanePart<T, WIDTH> part(planes, subwarp);
+    const PlanePart<T, WIDTH> part(x, grad, planes, subwarp);
     const PlaneNorm<SILU> norm(part.plane, grouping, statistics, weight, bias);
     float2 sums = {};
     part.for_each(x, grad, [&](int64_t, Words<T, WIDTH> xs, Words<T, WIDTH> grads) {
 #pragma unroll
         for (int i = 0; i < WIDTH; ++i) norm.add(sums, xs[i], grads[i]);
     });
+    if (part.holds_loose) norm.add(sums, to_float(part.loose_x), to_float(part.loose_grad));
     let_next_kernel_start();
     sums = warp_sum(sums, planes.lanes);
     if (subwarp < planes.subwarps && (threadIdx.x & (planes.lanes - 1)) == 0) {
@@ -103,7 +117,8 @@ __global__ void differentiate_planes(const Pack<T, WIDTH>* x, const Pack<T, WIDT
                                      Pack<T, WIDTH>* x_grad) {
     wait_for_earlier_kernels();
     // Go backwards: what sum_planes read last is the likeliest to be in the L2 cache still.
-    const PlanePart<T, WIDTH> part(planes, subwarp_of(gridDim.x - 1 - blockIdx.x, planes.lanes));
+    const PlanePart<T, WIDTH> part(x, grad, planes,
+                                   subwarp_of(gridDim.x - 1 - blockIdx.x, planes.lanes));
     const PlaneNorm<SILU> norm(part.plane, grouping, statistics, weight, bias);
     const float2 of_group = means[grouping.group_channels.quotient(part.plane)];
     part.for_each(x, grad, [&](int64_t at, Words<T, WIDTH> xs, Words<T, WIDTH> grads) {
@@ -114,6 +129,11 @@ __global__ void differentiate_planes(const Pack<T, WIDTH>* x, const Pack<T, WIDT
         }
         store_global(x_grad[at].values, result);
     });
+    if (part.holds_loose) {
+        const float loose =
+            norm.x_grad(of_group, to_float(part.loose_x), to_float(part.loose_grad));
+        reinterpret_cast<T*>(x_grad)[part.loose_at] = from_float<T>(loose);
+    }
 }
 
 template <typename T, typename P, int WIDTH, bool SILU>

@@ -29,5 +29,5 @@ __global__ void __launch_bounds__(1024) __cluster_dims__(BLOCKS, 1, 1)
     __cluster_barrier_wait();  // every block has written its slots before any block reads its own
 
     const Moments of_group = warp_merge(shared_by_block[threadIdx.x % BLOCKS], BLOCKS);
-    groups.store<SILU>(chunk, plane, of_group, y, weight, bias, eps, statistics);
+    groups.store<SILU>(chunk, plane, part, of_group, y, weight, bias, eps, statistics);
 }

@@ -3,8 +3,7 @@
 //   x, y          [batch * groups, size], where size = a group's channels * pixels
 //   weight, bias  [channels], or null
 //
-// These are the kernels of instance_norm/staged.cu, with a group for a plane. Every channel starts
-// at a multiple of 16 bytes, so a vector has one channel, and no value is loose.
+// These are the kernels of instance_norm/staged.cu, with a group for a plane.
 //
 // Instance: staged_groups<__half, __half, true, 1>
 // Instance: groups_together<float, float, true>
@@ -15,21 +14,25 @@
 #include "transformer/group_norm.cuh"
 
 template <bool SILU, typename T, typename P>
-__device__ __forceinline__ void store_group(const StagedPlane<T>& staged, unsigned plane,
+__device__ __forceinline__ void store_group(const StagedPlane<T>& staged, unsigned plane, int part,
                                             Moments of_group, T* y, const P* weight, const P* bias,
                                             float eps, Statistics* statistics, Groups groups) {
     constexpr int WIDTH = StagedPlane<T>::WIDTH;
+    if (part == 0 && threadIdx.x == 0) {
+        statistics[plane] = statistics_of(of_group, staged.pivot, eps);
+    }
     const unsigned first = staged.body.first * WIDTH - staged.start;
-    if (first == 0) statistics[plane] = statistics_of(of_group, staged.pivot, eps);
-    const int first_channel = groups.per_image.divmod(plane) * groups.channels;
 #pragma unroll 4
     for (int v = 0; v < staged.body.vectors; ++v) {
-        const int channel = groups.pixels.quotient(first + v * staged.body.stride * WIDTH);
-        const Affine affine = load_affine(weight, bias, first_channel + channel);
-        const Normalizer normalize = make_normalizer(of_group, affine, eps);
-        staged.body.store(reinterpret_cast<Pack<T>*>(y), v, [&](int, float value) {
-            return maybe_silu<SILU>(normalize(value - staged.pivot));
+        const unsigned at = first + v * staged.body.stride * WIDTH;
+        const VectorAffine affine = groups.affine(plane, at, weight, bias);
+        staged.body.store(reinterpret_cast<Pack<T>*>(y), v, [&](int i, float value) {
+            return affine.finish<SILU>(i, value - staged.pivot, of_group, eps);
         });
+    }
+    if (RAGGED && staged.holds_loose) {
+        const VectorAffine own = groups.affine(plane, staged.loose_at - staged.start, weight, bias);
+        y[staged.loose_at] = from_float<T>(own.finish<SILU>(0, staged.loose_value, of_group, eps));
     }
 }
 
@@ -40,11 +43,11 @@ __global__ void __launch_bounds__(1024) CLUSTER_OF(BLOCKS)
     __shared__ Moments shared_by_warp[WARP_SIZE];
     wait_for_earlier_kernels();
     const unsigned plane = blockIdx.x / BLOCKS;
-    const int size = groups.vectors * StagedPlane<T>::WIDTH;
-    const StagedPlane<T> staged(x, plane, size, blockIdx.x % BLOCKS, BLOCKS);
+    const int part = blockIdx.x % BLOCKS, size = groups.size<StagedPlane<T>::WIDTH>();
+    const StagedPlane<T> staged(x, plane, size, part, BLOCKS);
     const Moments of_group = cluster_merge<BLOCKS>(
         block_merge(staged.moments()), shared_by_warp + threadIdx.x / WARP_SIZE, WARP_SIZE);
-    store_group<SILU>(staged, plane, of_group, y, weight, bias, eps, statistics, groups);
+    store_group<SILU>(staged, plane, part, of_group, y, weight, bias, eps, statistics, groups);
     leave_cluster<BLOCKS>();
 }
 
@@ -53,11 +56,11 @@ __global__ void __launch_bounds__(1024)
     groups_together(const T* x, T* y, const P* weight, const P* bias, float eps,
                     Statistics* statistics, Groups groups, int planes, int parts, Moments* partials,
                     int* arrived) {
-    const int part = blockIdx.x % parts, size = groups.vectors * StagedPlane<T>::WIDTH;
+    const int part = blockIdx.x % parts, size = groups.size<StagedPlane<T>::WIDTH>();
     for (int plane = blockIdx.x / parts; plane < planes; plane += gridDim.x / parts) {
         const StagedPlane<T> staged(x, plane, size, part, parts);
         const Moments of_group =
             grid_merge(block_merge(staged.moments()), plane, part, parts, partials, arrived);
-        store_group<SILU>(staged, plane, of_group, y, weight, bias, eps, statistics, groups);
+        store_group<SILU>(staged, plane, part, of_group, y, weight, bias, eps, statistics, groups);
     }
 }

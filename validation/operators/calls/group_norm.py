@@ -19,7 +19,7 @@ def _backward(make: Make, *shape: int, last: bool = False) -> Tensor:
 
 
 CALLS = {
-    "group_norm_backward": lambda make: _backward(make, 2, 12, 31, 34),
+    "group_norm_backward": lambda make: _backward(make, 2, 12, 31, 33),
     "group_norm_backward_last": lambda make: _backward(make, 2, 40, 31, 33, last=True),
     "group_norm_small": lambda make: _group_norm(make, 2, 12, 7, 9),
     "group_norm_staged": lambda make: _group_norm(make, 55, 12, 100, 102),

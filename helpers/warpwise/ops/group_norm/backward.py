@@ -20,16 +20,23 @@ from warpwise.ops.common.layouts import (
     is_channels_last,
     layout_of,
 )
-from warpwise.ops.common.limits import GOOD_THREADS, LANES_BLOCK_THREADS, MAX_THREADS, WARP
+from warpwise.ops.common.limits import (
+    GOOD_THREADS,
+    LANES_BLOCK_THREADS,
+    MAX_THREADS,
+    VECTOR_BYTES,
+    WARP,
+)
 from warpwise.ops.common.offsets import FastDivmod, alignment_of, check_steps, fast_divmod
 from warpwise.ops.instance_norm import tiles
 from warpwise.ops.instance_norm.paths import Problem
 
 _FILE = "transformer/group_norm_backward.cu"
 _BATCH = 4  # as in that file
+_FEWEST_RAGGED_PIXELS = 128  # in a smaller plane, the lanes for its loose values would be idle
 _Grouping = jit.struct(channels=FastDivmod, group_channels=FastDivmod)
 _Planes = jit.struct(
-    subwarps=c_uint, lanes=c_int, vectors=c_int, part_vectors=c_int, parts=FastDivmod
+    subwarps=c_uint, lanes=c_int, pixels=c_int, part_pixels=c_int, parts=FastDivmod
 )
 
 
@@ -89,8 +96,11 @@ _Sharing = tuple[int, int, tuple[int, int], Any]
 
 def _in_planes(problem: Problem, gpu: Gpu) -> _Sharing:
     width = math.gcd(problem.width, problem.size)
-    vectors = problem.size // width
-    lanes = min(WARP, next_power_of_two(ceil_div(vectors, _BATCH)))
+    if width * problem.dtype.itemsize < VECTOR_BYTES // 2 and problem.size >= _FEWEST_RAGGED_PIXELS:
+        width = problem.width  # with loose values at a plane's ends, and a lane for each
+    vectors = ceil_div(problem.size, width)
+    fewest_lanes = 2 * width if problem.size % width else 1
+    lanes = min(WARP, next_power_of_two(max(ceil_div(vectors, _BATCH), fewest_lanes)))
     # A thread takes one batch, or a few once there are enough threads to fill the GPU many times.
     threads = gpu.multiprocessors * gpu.threads_per_multiprocessor
     batches = min(max(problem.planes * vectors // (4 * _BATCH * threads), 1), 4)
@@ -98,7 +108,7 @@ def _in_planes(problem: Problem, gpu: Gpu) -> _Sharing:
     parts = ceil_div(vectors, part_vectors)
     subwarps = check_steps(problem.planes * parts, "subwarps")
     blocks = ceil_div(subwarps * lanes, LANES_BLOCK_THREADS)
-    planes = _Planes(subwarps, lanes, vectors, part_vectors, fast_divmod(parts))
+    planes = _Planes(subwarps, lanes, problem.size, part_vectors * width, fast_divmod(parts))
     return width, parts, (blocks, LANES_BLOCK_THREADS), planes
 
 

@@ -2,6 +2,7 @@
 
 import math
 from ctypes import c_int
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,7 +26,7 @@ from warpwise.ops.instance_norm.choice import choose_path
 from warpwise.ops.instance_norm.forward import measure_parts, measure_tiles
 from warpwise.ops.instance_norm.paths import Problem, empty_moments
 
-_Groups = jit.struct(per_image=FastDivmod, pixels=FastDivmod, channels=c_int, vectors=c_int)
+_Groups = jit.struct(per_image=FastDivmod, pixels=FastDivmod, channels=c_int, values=c_int)
 STATISTICS_FLOATS = 4  # in a Statistics of statistics.cuh
 _FILE, _STAGED = "transformer/group_norm.cu", "transformer/group_norm_staged.cu"
 
@@ -58,7 +59,9 @@ def _for_contiguous(
     x = shared[0]
     channels, pixels = x.shape[1] // groups, math.prod(x.shape[2:])
     size = channels * pixels
-    alignment = math.gcd(alignment_of(x), pixels * x.itemsize)  # no vector may straddle channels
+    alignment = alignment_of(x)
+    if pixels < VECTOR_BYTES:  # a vector could span three channels
+        alignment = math.gcd(alignment, pixels * x.itemsize)
     problem = Problem(len(x), groups, size, x.dtype, affine_dtype, False, alignment)
     planes, width = check_steps(problem.planes, "groups"), problem.width
     path = choose_path(problem, plan.gpu)
@@ -66,34 +69,33 @@ def _for_contiguous(
         path = paths.ByBlock(WARP, ceil_div(size, WARP * width))
 
     types = x.dtype, affine_dtype
-    shared += (_Groups(fast_divmod(groups), fast_divmod(pixels), channels, size // width),)
+    shared += (_Groups(fast_divmod(groups), fast_divmod(pixels), channels, size),)
+    instance = partial(jit.course_kernel, RAGGED=pixels % width > 0)
     match path:
         case paths.ByBlock(threads, vectors):
-            kernel = jit.course_kernel(_FILE, "groups_by_block", *types, width, vectors, silu)
+            kernel = instance(_FILE, "groups_by_block", *types, width, vectors, silu)
             plan.launch(kernel[planes, threads], *shared)
 
         case paths.ByCluster(blocks, threads, vectors):
             file = "transformer/group_norm_cluster.cu"
-            kernel = jit.course_kernel(
-                file, "groups_by_cluster", *types, width, vectors, silu, blocks
-            )
+            kernel = instance(file, "groups_by_cluster", *types, width, vectors, silu, blocks)
             plan.launch(kernel[planes * blocks, threads], *shared)
 
         case paths.Together(parts, threads, planes_at_once):
             partials = empty_moments(plan, planes * parts)
             arrived = plan.zeros((planes,), torch.int32)
-            kernel = jit.course_kernel(_STAGED, "groups_together", *types, silu)
+            kernel = instance(_STAGED, "groups_together", *types, silu)
             shape = planes_at_once * parts, threads, path.shared_bytes(problem)
             plan.launch(kernel.cooperative[shape], *shared, planes, parts, partials, arrived)
 
         case paths.Staged(blocks, threads):
-            kernel = jit.course_kernel(_STAGED, "staged_groups", *types, silu, blocks)
+            kernel = instance(_STAGED, "staged_groups", *types, silu, blocks)
             plan.launch(kernel[planes * blocks, threads, path.shared_bytes(problem)], *shared)
 
         case paths.Split(threads, vectors):
             parts, chunks = path.parts_and_chunks(problem)
             partials = measure_parts(plan, problem, path, x)
-            kernel = jit.course_kernel(_FILE, "groups_in_chunks", *types, width, vectors, silu)
+            kernel = instance(_FILE, "groups_in_chunks", *types, width, vectors, silu)
             launch = kernel[planes * chunks, threads]
             plan.launch(launch, *shared, partials, parts, fast_divmod(chunks))
 
