@@ -7,15 +7,23 @@
 //   gamma_grad    = the sum of g * normal, over a channel's planes
 //   beta_grad     = the sum of g, over a channel's planes
 //
-//   grad, raw, residual  [images, channels, pixels], all in one layout, as are their gradients
+//   grad, raw, residual  [images, channels, pixels], all in one layout, as is residual_grad
 //   statistics           [planes] of (mean, variance), which the forward pass kept, like raw
 //   sums                 [images, parts, channels] of (sum of g, sum of g * normal)
+//
+// With many parts, add_rows.cu adds up each image's sums between the two launches.
+//
+// raw_grad has that layout too, or else is channels-last, which is what tensor cores want.
 //
 // Where the ReLU was shut is computed again, from raw and the residual.
 //
 // Blocks share the work as table.cuh says. There are no atomics, so results repeat bit for bit.
 #include "common/welford.cuh"
 #include "conv/table.cuh"
+
+#ifndef FROM_PLANES
+#define FROM_PLANES 0  // 1: raw_grad alone is channels-last
+#endif
 
 constexpr int BATCH = sizeof(Vector) < 8 ? 8 : 4;
 
@@ -31,25 +39,62 @@ __device__ __forceinline__ Sums warp_merge(Sums mine, int lanes) {
     return {warp_sum(mine.g, lanes), warp_sum(mine.g_normal, lanes)};
 }
 
-// Calls visit(offset, g, raw - mean) for each of this thread's steps, with RUN of each.
+// Where a thread's vectors lie in grad, raw, the residual and its gradient.
+struct Places {
+    const Table& table;
+    const Cell& cell;
+
+    __device__ __forceinline__ long long in_plane(int c, int pixel) const {
+        return (cell.plane + c) * table.pixels + pixel;
+    }
+
+    __device__ __forceinline__ Vector load(const Element* tensor, int step) const {
+        if (!FROM_PLANES) return load_pack<RUN>(tensor + cell.offset(table, step));
+        Vector vector;
+#pragma unroll
+        for (int c = 0; c < RUN; ++c) vector.values[c] = tensor[in_plane(c, step)];
+        return vector;
+    }
+
+    __device__ __forceinline__ void store(Element* tensor, int step, const Vector& vector) const {
+        if (!FROM_PLANES) return store_pack(tensor + cell.offset(table, step), vector);
+#pragma unroll
+        for (int c = 0; c < RUN; ++c) tensor[in_plane(c, step)] = vector.values[c];
+    }
+};
+
+// Calls visit(step, g, raw - mean) for each of this thread's steps, with RUN of each.
 template <typename Visit>
 __device__ __forceinline__ void for_each_step(const Element* grad, const Element* raw,
                                               const Element* residual, const Norms& norms,
                                               bool relu, const Table& table, const Cell& cell,
                                               Visit visit) {
-    const auto unpack = [&](long long offset, const Vector(&loaded)[2], const Vector& added) {
-        float g[RUN], distance[RUN];
+    const Places places = {table, cell};
+#pragma unroll 1
+    for (int first = cell.first; first < cell.end; first += BATCH * table.lanes) {
+        // As in for_each_vector, the loads past the end repeat the first.
+        Vector grads[BATCH], raws[BATCH], added[BATCH] = {};
 #pragma unroll
-        for (int n = 0; n < RUN; ++n) {
-            const Norm& norm = norms[n % LINE_CHANNELS];
-            const float value = to_float(loaded[1].values[n]);
-            const bool was_shut = relu && norm(value, added.values[n]) <= 0.0f;
-            g[n] = was_shut ? 0.0f : to_float(loaded[0].values[n]);
-            distance[n] = value - norm.mean;
+        for (int i = 0; i < BATCH; ++i) {
+            const int step = first + i * table.lanes < cell.end ? first + i * table.lanes : first;
+            grads[i] = places.load(grad, step);
+            raws[i] = places.load(raw, step);
+            if (HAS_RESIDUAL) added[i] = places.load(residual, step);
         }
-        visit(offset, g, distance);
-    };
-    for_each_vector<BATCH>({grad, raw}, residual, table, cell, unpack);
+#pragma unroll
+        for (int i = 0; i < BATCH; ++i) {
+            float g[RUN], distance[RUN];
+#pragma unroll
+            for (int n = 0; n < RUN; ++n) {
+                const Norm& norm = norms[n % LINE_CHANNELS];
+                const float value = to_float(raws[i].values[n]);
+                const bool was_shut = relu && norm(value, added[i].values[n]) <= 0.0f;
+                g[n] = was_shut ? 0.0f : to_float(grads[i].values[n]);
+                distance[n] = value - norm.mean;
+            }
+            if (first + i * table.lanes < cell.end) visit(first + i * table.lanes, g, distance);
+        }
+    }
 }
 
 // The first launch: each block's two sums, for its channels and its part of an image.
@@ -63,7 +108,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     Norms norms;
     if (cell.exists) load_norms(norms, statistics, gamma, beta, eps, cell);
     Sums mine[LINE_CHANNELS] = {};
-    const auto add = [&](long long, const float* g, const float* distance) {
+    const auto add = [&](int, const float* g, const float* distance) {
 #pragma unroll
         for (int n = 0; n < RUN; ++n) {
             mine[n % LINE_CHANNELS] = merge(mine[n % LINE_CHANNELS], {g[n], g[n] * distance[n]});
@@ -81,7 +126,7 @@ __global__ void __launch_bounds__(THREADS, 2)
 }
 
 // Adds up `count` rows of the sums, for this thread's channels. Every thread must call.
-__device__ __forceinline__ void add_rows(Sums (&totals)[LINE_CHANNELS], const Sums* sums, int count,
+__device__ __forceinline__ void add_sums(Sums (&totals)[LINE_CHANNELS], const Sums* sums, int count,
                                          const Table& table, const Cell& cell) {
     const bool shares = count > 2;  // else each lane adds them all, and waits for no other
 #pragma unroll 2
@@ -96,11 +141,13 @@ __device__ __forceinline__ void add_rows(Sums (&totals)[LINE_CHANNELS], const Su
 }
 
 // The grid has an extra block for each slab of channels, which adds up over the whole batch.
+// `parts` counts an image's rows of the sums.
 __global__ void __launch_bounds__(THREADS, 2)
     norm_backward(const Element* grad, const Element* raw, const Element* residual,
                   const float2* statistics, const Affine* gamma, const Affine* beta,
                   const float* sums, Element* raw_grad, Element* residual_grad, Affine* gamma_grad,
-                  Affine* beta_grad, int images, float eps, int relu, const Table table) {
+                  Affine* beta_grad, int images, int parts, float eps, int relu,
+                  const Table table) {
     // Go backwards: what sum_gradients read last is the likeliest to be in the L2 cache still.
     const Cell cell(table, gridDim.x - 1 - blockIdx.x);
     const bool is_extra = cell.image == images;
@@ -108,10 +155,10 @@ __global__ void __launch_bounds__(THREADS, 2)
     let_next_kernel_start();
     Norms norms;
     if (cell.exists && !is_extra) load_norms(norms, statistics, gamma, beta, eps, cell);
-    const long long first_row = is_extra ? 0 : static_cast<long long>(cell.image) * table.parts;
+    const long long first_row = is_extra ? 0 : static_cast<long long>(cell.image) * parts;
     Sums totals[LINE_CHANNELS] = {};
-    add_rows(totals, reinterpret_cast<const Sums*>(sums) + first_row * table.channels,
-             is_extra ? images * table.parts : table.parts, table, cell);
+    add_sums(totals, reinterpret_cast<const Sums*>(sums) + first_row * table.channels,
+             is_extra ? images * parts : parts, table, cell);
     if (!cell.exists) return;
     if (is_extra) {
         if (cell.lane > 0) return;
@@ -129,7 +176,7 @@ __global__ void __launch_bounds__(THREADS, 2)
         mean_g[c] = per_value(totals[c].g, table.pixels);
         slope[c] = per_value(totals[c].g_normal, table.pixels) * norms[c].inverse_deviation;
     }
-    const auto store = [&](long long offset, const float* g, const float* distance) {
+    const auto store = [&](int step, const float* g, const float* distance) {
         Vector of_raw, of_residual;
 #pragma unroll
         for (int n = 0; n < RUN; ++n) {
@@ -138,8 +185,8 @@ __global__ void __launch_bounds__(THREADS, 2)
             of_raw.values[n] = from_float<Element>(norms[c].scale * centred);
             of_residual.values[n] = from_float<Element>(g[n]);
         }
-        store_pack(raw_grad + offset, of_raw);
-        if (HAS_RESIDUAL) store_pack(residual_grad + offset, of_residual);
+        store_global(raw_grad + cell.offset(table, step), of_raw);
+        if (HAS_RESIDUAL) Places{table, cell}.store(residual_grad, step, of_residual);
     };
     for_each_step(grad, raw, residual, norms, relu, table, cell, store);
 }

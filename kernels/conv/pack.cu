@@ -3,10 +3,11 @@
 #include "common/dependent_launch.cuh"
 #include "conv/pack.cuh"
 
-__global__ void pack(const Element* x, const Element* weight, char* x_scratch, char* weight_scratch,
+__global__ void pack(const Element* x, const Element* weight, void* x_scratch, void* weight_scratch,
                      const __grid_constant__ Operand of_x,
                      const __grid_constant__ Operand of_weight, int tap_chunks) {
     wait_for_earlier_kernels();
     let_next_kernel_start();
-    pack_operands({x, of_x, x_scratch}, {weight, of_weight, weight_scratch}, tap_chunks);
+    pack_operands({x, of_x, static_cast<char*>(x_scratch)},
+                  {weight, of_weight, static_cast<char*>(weight_scratch)}, tap_chunks);
 }

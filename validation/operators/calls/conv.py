@@ -37,11 +37,14 @@ def _on_hopper(make: Make, *shape: int, dtype: torch.dtype) -> Tensor:
     return _conv(make, *shape, dtype=dtype, last=dtype == HALF)
 
 
-def _training(make: Make) -> Tensor:
-    x, weight = make(2, 16, 17, 23, dtype=HALF, last=True), make(24, 16, 3, 3, dtype=HALF)
+def _training(
+    make: Make, channels: int, last: bool = True, stride: int = 1, groups: int = 1
+) -> Tensor:
+    x = make(2, channels, 17, 23, dtype=HALF, last=last).requires_grad_()
+    weight = make(24, channels // groups, 3, 3, dtype=HALF).requires_grad_()
     with torch.enable_grad():
-        y = ww.ops.conv_instance_norm(x.requires_grad_(), weight, padding=1)
-    return torch.autograd.grad(y, x, make(*y.shape, dtype=HALF))[0]
+        y = ww.ops.conv_instance_norm(x, weight, stride=stride, padding=1, groups=groups)
+    return torch.autograd.grad(y, (x, weight), make(*y.shape, dtype=HALF))[0]
 
 
 def _style(make: Make) -> Tensor:
@@ -69,12 +72,15 @@ CALLS = {
     "conv_batch_norm": _batch_norm,
     "conv_depthwise": lambda make: _depthwise(make, 2, 20, 117, 123, last=True),
     "conv_depthwise_planes": lambda make: _depthwise(make, 2, 5, 17, 23, last=False),
-    "conv_training": _training,
+    "conv_training": lambda make: _training(make, 16),
+    "conv_training_depthwise": lambda make: _training(make, 24, stride=2, groups=24),
     "style": _style,
 }
 HOPPER_CALLS = {
     "conv_hopper_half": lambda make: _on_hopper(make, 3, 72, 37, 43, dtype=HALF),
     "conv_hopper_from_rgb": lambda make: _on_hopper(make, 1, 3, 331, 333, dtype=torch.float32),
+    "conv_training_planes": lambda make: _training(make, 16, last=False),
+    "conv_training_from_rgb": lambda make: _training(make, 3, stride=2),
 }
 SMALLEST = {
     "conv_batch_norm": (_batch_norm_with_residual, [IMAGE, (8, 8, 1, 1), *[CHANNELS] * 5, IMAGE]),

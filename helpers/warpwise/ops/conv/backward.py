@@ -1,28 +1,43 @@
-"""The gradients of `conv_instance_norm`: the norm's by conv/backward.cu, the rest by PyTorch."""
+"""The backward pass of `conv_instance_norm`: the norm's gradients, and then the convolution's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from warpwise import jit
-from warpwise.jit import Plan
-from warpwise.jit.gradients import Gradients
-from warpwise.jit.rounding import ceil_div
-from warpwise.ops.common import library
-from warpwise.ops.conv import in_pytorch, table
-from warpwise.ops.conv.layer import Layer, of_output
+from warpwise.jit.gradients import Gradients, without_autocast
+from warpwise.ops.conv import (
+    depthwise_backward,
+    in_pytorch,
+    norm_backward,
+    route,
+    transposed,
+    unfold,
+    unfolded_gradient,
+)
+from warpwise.ops.conv.depthwise import is_depthwise
+from warpwise.ops.conv.launches import settings_for
+from warpwise.ops.conv.layer import Layer
+from warpwise.ops.conv.route import Route
+
+Needed = Sequence[bool]  # whether x needs a gradient, and whether the weight does
 
 
 def gradients(layer: Layer, tensors: Any, kept: Any, needed: Any, grad: Tensor) -> Gradients:
-    """`kept` is the raw convolution and its statistics."""
-    x, weight, bias, gamma, beta, residual = tensors
+    """`kept` is what `launches.for_training` gives after its result."""
+    (x, weight, bias, gamma, beta, residual), (raw, statistics, x_copy) = tensors, kept
+    way = _route_for(layer, grad) if needed[0] or needed[1] else Route()
     residual = residual if layer.relu else None  # it only matters to where the ReLU was shut
-    raw_grad, residual_grad, gamma_grad, beta_grad = _norm_backward(
-        grad, *kept, gamma, beta, residual, layer.eps, layer.relu
+    raw_grad, residual_grad, gamma_grad, beta_grad = norm_backward.gradients(
+        grad, raw, statistics, gamma, beta, residual, layer.eps, layer.relu, way.transposes
     )
+    x = x_copy if way.transposes and x_copy.ndim == x.ndim else x
+    with without_autocast(grad):
+        of_convolution = _of_convolution(layer, way, raw_grad, x, weight, needed[:2])
     return (
-        *in_pytorch.convolution_gradients(layer, x, weight, raw_grad, needed[:2]),
+        *of_convolution,
         torch.zeros_like(bias) if needed[2] else None,  # the norm subtracts the bias again
         gamma_grad if needed[3] else None,
         beta_grad if needed[4] else None,
@@ -30,64 +45,59 @@ def gradients(layer: Layer, tensors: Any, kept: Any, needed: Any, grad: Tensor) 
     )
 
 
-@jit.planned
-def _differentiate(plan: Plan, *inputs: Any) -> tuple[Tensor, ...]:
-    grad, raw, statistics, gamma, beta, residual, eps, relu = inputs
-    layer, has_residual = of_output(raw, _affine_dtype(raw, gamma, beta)), residual is not None
-    raw_grad, vector = plan.empty(raw.shape, raw.dtype, layer.layout), raw.shape[1:2]
-    if has_residual:
-        residual_grad = plan.empty(raw.shape, raw.dtype, layer.layout)
+def _route_for(layer: Layer, grad: Tensor) -> Route:
+    """Ours are faster than cuDNN's only with Hopper's kernel, which needs tensor cores."""
+    tf32, hopper = settings_for(grad)
+    if grad.is_meta or hopper is False or (layer.dtype == torch.float32 and not tf32):
+        return Route()
+    return route.choose(layer, jit.gpu_of(grad.device))
+
+
+def _of_convolution(
+    layer: Layer, way: Route, grad: Tensor, x: Tensor, weight: Tensor, needed: Needed
+) -> Gradients:
+    if not any(needed):
+        return None, None
+    x, padding = in_pytorch.as_convolved(layer, x)
+    geometry = list(layer.stride), list(padding), list(layer.dilation)
+    if is_depthwise(layer.in_channels, layer.out_channels, layer.groups):
+        x_grad, weight_grad = _of_depthwise(layer, grad, x, weight, geometry, needed)
+    elif way.folds is not None:
+        x_grad, weight_grad = _by_transposing(layer, way, grad, x, weight, geometry, needed)
     else:
-        residual_grad = plan.empty((0,), raw.dtype)
-    if not layer.images:
-        return raw_grad, residual_grad, *(plan.zeros(vector, layer.affine_dtype) for _ in range(2))
-
-    results = raw_grad, residual_grad, *(plan.empty(vector, layer.affine_dtype) for _ in range(2))
-    shared = shared_out(layer, plan.gpu)
-    read = (
-        *(plan.contiguous(each, layer.layout, aligned=True) for each in (grad, raw, residual)),
-        *map(plan.contiguous, (statistics, gamma, beta)),
-        plan.empty((layer.planes * shared.parts, 2), torch.float32),
+        x_grad, weight_grad = in_pytorch.gradients(layer, grad, x, weight, geometry, needed)
+    return (
+        in_pytorch.input_gradient(layer, x_grad).to(layer.dtype) if needed[0] else None,
+        weight_grad.to(layer.dtype) if needed[1] else None,
     )
-    numbers = eps, int(relu), shared.struct
-    first = shared.kernel("backward.cu", "sum_gradients", has_residual)
-    plan.launch(first[shared.blocks, table.THREADS], *read, *numbers)
-    second = shared.kernel("backward.cu", "norm_backward", has_residual)
-    start = second[shared.blocks + shared.slabs, table.THREADS]
-    plan.launch(start, *read, *results, layer.images, *numbers)
-    return results
 
 
-def shared_out(layer: Layer, gpu: jit.Gpu) -> table.Table:
-    """Few blocks with long parts, since each block adds up the sums of all its planes' parts."""
-    vectors = layer.planes * layer.out_pixels // table.widest_vector(layer, 8)
-    threads = (4 if layer.channels_last else 12) * gpu.multiprocessors * table.THREADS
-    return table.by_vectors(layer, ceil_div(vectors, threads), slab_bytes=64)
+def _of_depthwise(
+    layer: Layer, grad: Tensor, x: Tensor, weight: Tensor, geometry: Any, needed: Needed
+) -> Any:
+    """In float16, PyTorch's gradient of a depthwise weight loses accuracy on large images."""
+    if depthwise_backward.can_run(layer):
+        return depthwise_backward.gradients(
+            grad, x, weight, *geometry, layer.channels_last, *needed
+        )
+    return in_pytorch.gradients(layer, grad.float(), x.float(), weight.float(), geometry, needed)
 
 
-def _affine_dtype(raw: Tensor, gamma: Tensor | None, beta: Tensor | None) -> torch.dtype:
-    return next(each.dtype for each in (gamma, beta, raw) if each is not None)
-
-
-def _with_kernels(
-    grad: Tensor,
-    raw: Tensor,
-    statistics: Tensor,
-    gamma: Tensor | None,
-    beta: Tensor | None,
-    residual: Tensor | None,
-    eps: float,
-    relu: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The gradients of raw, the residual (empty if there is none), gamma and beta."""
-    return _differentiate((grad, raw, statistics, gamma, beta, residual), eps, relu)
-
-
-def _empty_results(*inputs: Any) -> tuple[Tensor, ...]:
-    _, raw, _, gamma, beta, residual, _, _ = inputs
-    vectors = (raw.new_empty(raw.shape[1], dtype=_affine_dtype(raw, gamma, beta)) for _ in range(2))
-    residual_grad = raw.new_empty(0) if residual is None else torch.empty_like(raw)
-    return torch.empty_like(raw), residual_grad, *vectors
-
-
-_norm_backward = library.register("conv_norm_backward", _with_kernels, fake=_empty_results)
+def _by_transposing(
+    layer: Layer, way: Any, grad: Tensor, x: Tensor, weight: Tensor, geometry: Any, needed: Needed
+) -> Any:
+    """x's gradient by our forward kernels, and the weight's by cuDNN."""
+    x_grad = weight_grad = None
+    if needed[0]:
+        options = list(x.shape[2:]), *geometry, list(way.folds), layer.channels_last
+        x_grad = transposed.input_gradient(grad, weight, *options)
+    if needed[1] and way.unfolds and unfold.suits(layer, x, weight):
+        weight_grad = unfolded_gradient.weight_gradient(layer, grad, x, weight, geometry)
+    elif needed[1]:
+        if way.transposes:
+            x = x.contiguous(memory_format=torch.channels_last)
+            # PyTorch would copy the weight into that layout too, though it needs only the shape.
+            weight = torch.empty_like(weight, memory_format=torch.channels_last)
+        _, weight_grad = in_pytorch.gradients(layer, grad, x, weight, geometry, (False, True))
+        weight_grad = weight_grad.contiguous() if way.transposes else weight_grad
+    return x_grad, weight_grad

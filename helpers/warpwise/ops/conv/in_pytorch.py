@@ -1,12 +1,12 @@
 """The same layers in PyTorch's own operators, for the gradients that our kernels do not give."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from warpwise.jit.gradients import without_autocast
 from warpwise.ops.conv.layer import Layer, Pair
 
 
@@ -45,34 +45,32 @@ def narrow_conv(layer: Layer, x: Tensor, weight: Tensor, bias: Tensor | None) ->
     return _convolve(layer, x, weight, bias).to(layer.dtype)
 
 
-def convolution_gradients(
-    layer: Layer, x: Tensor, weight: Tensor, grad: Tensor, needed: Sequence[bool]
-) -> tuple[Tensor | None, Tensor | None]:
-    """Those of x and the weight: on a GPU, cuDNN's. Nothing is convolved forwards again."""
-    if not any(needed):
-        return None, None
-    operators = torch.ops.aten
-    with without_autocast(grad):
-        seen, padding = _as_convolved(layer, x)
-    geometry = layer.stride, padding, layer.dilation, False, (0, 0), layer.groups
-    x_grad, weight_grad, _ = operators.convolution_backward(
-        grad, seen, weight, None, *geometry, (*needed, False)
-    )
-    if not needed[0]:
-        return None, weight_grad
+def gradients(
+    layer: Layer, grad: Tensor, x: Tensor, weight: Tensor, geometry: Any, needed: Sequence[bool]
+) -> Any:
+    """Those of `as_convolved`'s x and of the weight: on a GPU, cuDNN's.
+
+    `geometry` is the stride, the padding that is left, and the dilation.
+    """
+    options = *geometry, False, (0, 0), layer.groups, (*needed, False)
+    return torch.ops.aten.convolution_backward(grad, x, weight, None, *options)[:2]
+
+
+def input_gradient(layer: Layer, x_grad: Tensor) -> Tensor:
+    """That of x itself, from that of `as_convolved`'s."""
     height, width = (side * layer.upsample for side in layer.size)
     (top, left), (bottom, right) = layer.padding_before, layer.padding_after
     if layer.reflect:
-        like = x_grad.new_empty(1).expand(*x.shape[:2], height, width)
-        x_grad = operators.reflection_pad2d_backward(x_grad, like, (left, right, top, bottom))
+        like = x_grad.new_empty(1).expand(*x_grad.shape[:2], height, width)
+        x_grad = torch.ops.aten.reflection_pad2d_backward(x_grad, like, (left, right, top, bottom))
     elif (top, left) != (bottom, right):
         x_grad = x_grad[..., top : top + height, left : left + width]
     if layer.upsample > 1:
         x_grad = F.avg_pool2d(x_grad, layer.upsample, divisor_override=1)
-    return x_grad, weight_grad if needed[1] else None
+    return x_grad
 
 
-def _as_convolved(layer: Layer, x: Tensor) -> tuple[Tensor, Pair]:
+def as_convolved(layer: Layer, x: Tensor) -> tuple[Tensor, Pair]:
     """x with all that `F.conv2d` cannot do to it, and the padding that is left for that."""
     if layer.upsample > 1:
         x = F.interpolate(x, scale_factor=layer.upsample)
@@ -85,7 +83,7 @@ def _as_convolved(layer: Layer, x: Tensor) -> tuple[Tensor, Pair]:
 
 
 def _convolve(layer: Layer, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    x, padding = _as_convolved(layer, x)
+    x, padding = as_convolved(layer, x)
     return F.conv2d(x, weight, bias, layer.stride, padding, layer.dilation, layer.groups).float()
 
 

@@ -55,6 +55,14 @@ class Layer:
     sampling: Pair = (1, 1)  # `size` counts only every so-manyth row and column of x
 
     @property
+    def padded_size(self) -> Pair:
+        height, width = (
+            self.size[axis] * self.upsample + self.padding_before[axis] + self.padding_after[axis]
+            for axis in (0, 1)
+        )
+        return height, width
+
+    @property
     def out_pixels(self) -> int:
         return self.out_size[0] * self.out_size[1]
 
@@ -166,6 +174,12 @@ def describe(
     if layer.filter_chunks * 256 > INDEX_LIMIT:
         raise ValueError("weight is too large: the limit is just under 128 MiB for each filter")
     return layer
+
+
+def plain_layer(x: Tensor, weight: Tensor, stride: Pair, padding: Pair, dilation: Pair) -> Layer:
+    """A convolution alone, with one group and zeros for padding."""
+    options = Options(stride, padding, dilation, 1, "zeros", relu=False, eps=0.0)
+    return describe(x, weight, None, {}, None, options)
 
 
 def sampled(layer: Layer) -> Layer:

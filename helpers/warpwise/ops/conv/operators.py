@@ -45,8 +45,10 @@ def conv_instance_norm(
     The output has x's dtype, and is channels_last if x is.
 
     Gradients: while autograd records, the convolution is also stored before its norm, with each
-    plane's statistics. Our kernels then differentiate the ReLU, the residual and the norm, and
-    PyTorch (cuDNN) the convolution. Under `create_graph=True`, PyTorch recomputes it all.
+    plane's statistics. Our kernels then differentiate the ReLU, the residual and the norm, and a
+    depthwise convolution. On Hopper they also give x's gradient for most layers with one group, and
+    an NCHW layer keeps a channels-last copy of x. The rest is PyTorch's (cuDNN's). Under
+    `create_graph=True`, PyTorch recomputes it all.
 
     Precision: sums and statistics are float32, and results repeat bit for bit. float16 runs on
     tensor cores on every GPU, and bfloat16 from sm_80 on. So does float32, as TF32, where

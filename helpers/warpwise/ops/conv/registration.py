@@ -10,13 +10,11 @@ from warpwise import jit
 from warpwise.jit import Plan
 from warpwise.jit.gradients import Gradients, autograd_is_watching
 from warpwise.jit.plan_cache import PlanCache, Planned
-from warpwise.jit.target import stand_in
-from warpwise.jit.torch_internals import fp32_precision, is_traced
+from warpwise.jit.torch_internals import is_traced
 from warpwise.ops.common import arguments, library
-from warpwise.ops.conv import backward
-from warpwise.ops.conv.launches import Settings
+from warpwise.ops.conv import backward, route
+from warpwise.ops.conv.launches import Settings, settings_for
 from warpwise.ops.conv.layer import Layer, Options, as_pair, check_upsample
-from warpwise.ops.hopper import switch
 
 _OPTIONS = (
     "SymInt[] stride, SymInt[]? padding, SymInt[] dilation, SymInt groups, str padding_mode, "
@@ -51,7 +49,7 @@ class Operator:
     def __call__(self, tensors: Tensors, options: Sequence[Any]) -> Tensor:
         if not is_traced():
             if not autograd_is_watching(tensors):
-                replay = self._find_plan(tensors, (options, _settings(tensors[0])))
+                replay = self._find_plan(tensors, (options, settings_for(tensors[0])))
                 if replay is not None:
                     return replay.run(tensors)
                 if not library.needs_dispatcher(tensors):
@@ -62,7 +60,7 @@ class Operator:
     def from_module(self, tensors: Tensors, options: Sequence[Any]) -> Tensor:
         """The same, for a caller that has ruled out tracing. A dispatch mode fails every guard."""
         if not torch.is_grad_enabled():
-            replay = self._find_plan(tensors, (options, _settings(tensors[0])))
+            replay = self._find_plan(tensors, (options, settings_for(tensors[0])))
             if replay is not None:
                 return replay.run(tensors)
         return self(tensors, options)
@@ -75,7 +73,7 @@ class Operator:
         return jit.planned(planner)
 
     def _with_kernels(self, planned: Planned, tensors: Tensors, options: Sequence[Any]) -> Any:
-        key = options, _settings(tensors[0])
+        key = options, settings_for(tensors[0])
         if (replay := planned.plans.get(tensors, key)) is not None:
             return replay.run(tensors)
         self._check(tensors, options)
@@ -106,9 +104,13 @@ class TrainableOperator(Operator):
         super().__init__(name, tensor_schema, *others)
         self._layers = PlanCache[Layer]()
 
-        def empty_outputs(*inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
-            y = self._empty_output(*inputs)
-            return y, torch.empty_like(y), y.new_empty((*y.shape[:2], 2), dtype=torch.float32)
+        def empty_outputs(*inputs: Any) -> tuple[Tensor, ...]:
+            layer, x = self._describe(*_from_schema_types(inputs)), inputs[0]
+            y, x_copy = self._empty_output(*inputs), x.new_empty(0)
+            if not x.is_meta and route.choose(layer, jit.gpu_of(x.device)).keeps_copy(layer):
+                x_copy = torch.empty_like(x, memory_format=torch.channels_last)
+            statistics = y.new_empty((*y.shape[:2], 2), dtype=torch.float32)
+            return y, torch.empty_like(y), statistics, x_copy
 
         def gradients(saved: Sequence[Any], needed: Sequence[bool], grad: Tensor) -> Gradients:
             tensors, options = _from_schema_types(saved[: len(needed)])
@@ -118,7 +120,7 @@ class TrainableOperator(Operator):
         self._keeping = library.register(
             f"{name}_for_training",
             self._with_schema_types(self._plans_of(keeping)),
-            schema=f"({tensor_schema}, {_OPTIONS}) -> (Tensor, Tensor, Tensor)",
+            schema=f"({tensor_schema}, {_OPTIONS}) -> (Tensor, Tensor, Tensor, Tensor)",
             fake=empty_outputs,
             in_pytorch=self._with_pytorch,
             backward=gradients,
@@ -143,14 +145,6 @@ class TrainableOperator(Operator):
 
 def _requires_grad(tensor: Any) -> bool:
     return getattr(tensor, "requires_grad", False)
-
-
-def _settings(x: Any) -> Settings:
-    """Every call comes here, so the GPU is looked at only where it may be an imitation."""
-    tf32 = getattr(x, "dtype", None) is torch.float32 and fp32_precision("cuda", "conv") == "tf32"
-    if stand_in() and isinstance(x, Tensor) and x.is_cuda and not switch.is_on_hopper(x):
-        return tf32, False
-    return tf32, switch.current_choice()
 
 
 def _in_schema_types(options: Options) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from ctypes import c_int
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from warpwise import jit
@@ -46,6 +46,11 @@ class Table:
             (self.steps, self.part_steps),
             min(1 << max(THREADS // channels, 1).bit_length() - 1, 32),
         )
+
+    def in_blocks(self, most: int) -> "Table":
+        """With as many parts as fit in so many blocks. One more would make a wave of its own."""
+        parts = max(most // (self.layer.images * self.slabs), 1)
+        return replace(self, part_steps=round_up(ceil_div(self.steps, parts), self.lanes))
 
     def kernel(self, file: str, name: str, has_residual: bool, **defines: int) -> jit.Kernel:
         return jit.course_kernel(
