@@ -35,14 +35,25 @@ struct Minimum : Maximum {
     }
 };
 
-// LANES neighbours within a warp, a power of two.
+// LANES neighbours within a warp. If that is no power of two, the warp's last lanes are spare.
 template <int LANES, typename T, typename Combine>
 __device__ __forceinline__ T reduce_lanes(T value, Combine combine) {
+    if constexpr (WARP_SIZE % LANES == 0) {
 #pragma unroll
-    for (int distance = LANES / 2; distance > 0; distance /= 2) {
-        value = combine(value, T(__shfl_xor_sync(ALL_LANES, value, distance)));
+        for (int distance = LANES / 2; distance > 0; distance /= 2) {
+            value = combine(value, T(__shfl_xor_sync(ALL_LANES, value, distance)));
+        }
+        return value;
+    } else {
+        // A butterfly would cross into other rows. So the first lane collects, and tells the rest.
+        const int lane = threadIdx.x % WARP_SIZE % LANES;
+#pragma unroll
+        for (int distance = 1; distance < LANES; distance *= 2) {
+            const T other = __shfl_down_sync(ALL_LANES, value, distance);
+            if (lane + distance < LANES) value = combine(value, other);
+        }
+        return __shfl_sync(ALL_LANES, value, threadIdx.x % WARP_SIZE - lane);
     }
-    return value;
 }
 
 // Every warp goes through all the warps' results, which saves a second barrier.

@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from validation.fusion import differential
 
 from warpwise import jit
-from warpwise.fusion import fuse, splitting
+from warpwise.fusion import fuse, schedule, splitting
+from warpwise.fusion.compiled import kernel_for
+from warpwise.jit import ptx
 from warpwise.measure.suites import fusion_models as models
 from warpwise.measure.tolerance import Tolerance, assert_close
 
@@ -60,6 +62,22 @@ def test_each_way_to_share_a_row(device, arch, shape, sign):
     with jit.as_gpu(arch):
         assert sign in fuse(centred).source(x)
         assert check(centred, x) == ["rows"]
+
+
+@pytest.mark.parametrize(("width", "sign"), [(40, "LANES = 10"), (52, "v < VECTORS - 1")])
+def test_rows_that_are_no_power_of_two(device, monkeypatch, width, sign):
+    monkeypatch.setattr(schedule, "FEW_ELEMENTS", 0)
+    monkeypatch.setattr(schedule, "LANE_ELEMENTS", 4 if width == 40 else 8)
+    x = torch.randn(14, width, device=device)
+    assert sign in fuse(centred).source(x)
+    assert check(centred, x) == ["rows"]
+
+
+def test_a_kernel_may_start_early():
+    with jit.as_gpu("sm_90"):
+        source = fuse(models.residual_rms_norm).source(meta(8, 1024), meta(8, 1024), meta(1024))
+        built = kernel_for(source)._compiled("sm_90")
+    assert ptx.may_start_early(built.build.ptx, built.entry)
 
 
 def test_other_dimensions(device):

@@ -77,6 +77,7 @@ def _settings(seed: int, device: str) -> Iterator[None]:
                     MOST_LANES=32,
                     MOST_THREADS=32,
                     LANE_ELEMENTS=4,
+                    FEW_ELEMENTS=0,
                     SHORTEST_UNALIGNED_ROW=32,
                 )
             )

@@ -79,6 +79,11 @@ class LoopNest(NamedTuple):
         return any(step.op in REDUCTIONS for step in self.steps)
 
     @property
+    def stores_rows(self) -> bool:
+        """If not, it stores only a number for each row."""
+        return any(store.access.uses("column") for store in self.stores)
+
+    @property
     def column_sums(self) -> Shape:
         """All the stores that sum columns have the same batches and parts."""
         return next((store.column_sums for store in self.stores if store.column_sums), ())

@@ -1,6 +1,7 @@
 """How a loop nest is spread over threads: the vector's width, the lanes of a row, and the grid."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from warpwise.fusion.graph import Node
@@ -16,11 +17,13 @@ FLAT_THREADS = 128
 TILE_THREADS = 256
 SHORT_ROW_THREADS = 128  # of a block whose rows each need a warp or less
 LANE_ELEMENTS = 16  # that a lane holds, or twice as many in a row of over MOST_LANES lanes
+FEW_ELEMENTS = 4096  # for each SM. Up to here, a lane holds half as many
 MOST_HELD = 64  # registers of a lane for its elements
 MOST_LANES = 512  # in a block, unless the row would not fit otherwise
 MOST_THREADS = 1024
 LONGEST_SUMMED_ROW = 8192  # that can be held beside its columns' sums
 SHORTEST_UNALIGNED_ROW = 2048  # that is worth vectors, though it starts in the middle of one
+_UNEVEN_LANES = (5, 6, 10)  # to a row. They leave only two of a warp's lanes spare
 _TILE_BYTES = 48 * 1024  # all the shared memory that a kernel can declare
 _CLUSTER_BLOCKS = 8  # the most that every GPU with clusters allows
 
@@ -38,6 +41,8 @@ class Schedule(NamedTuple):
     @property
     def rows(self) -> int:
         """In one block."""
+        if self.lanes < WARP:
+            return self.threads // WARP * (WARP // self.lanes)
         return max(self.threads // self.lanes, 1)
 
     @property
@@ -88,7 +93,7 @@ def _in_blocks_of(threads: int, nest: LoopNest, alone: Schedule) -> Schedule:
     if kind == "interleaved":
         lanes = min(alone.lanes, threads // min(alone.rows, WARP))
     elif alone.lanes <= WARP or 2 * columns <= threads * width:
-        lanes = min(alone.lanes, WARP)
+        lanes = min(next_power_of_two(alone.lanes), WARP)
     elif nest.has_reductions or nest.column_sums:
         lanes = threads
     else:
@@ -106,12 +111,18 @@ def _holding(nest: LoopNest, width: int, gpu: Gpu) -> Schedule | None:
     _, rows, columns = nest.space
     registers = _registers_per_element(nest)
     most = max(min(2 * LANE_ELEMENTS, int(MOST_HELD / registers)), width)
-    lanes = _lanes_for(columns, width, min(LANE_ELEMENTS, int(MOST_HELD / 2 / registers)), most)
+    wanted = min(LANE_ELEMENTS, int(MOST_HELD / 2 / registers))
+    lanes = _lanes_for(columns, width, wanted, most, _UNEVEN_LANES)
     if lanes > MOST_LANES:
         lanes = _lanes_for(columns, width, most, most)
-    # So large a block spends much of its time at barriers, which only a long row's stores repay.
-    stores_rows = any(store.access.uses("column") for store in nest.stores)
-    if lanes > MOST_LANES and rows >= gpu.multiprocessors and not stores_rows:
+    # With so little work, a call takes as long as one thread does.
+    half = LANE_ELEMENTS // 2
+    if rows * columns <= FEW_ELEMENTS * gpu.multiprocessors and columns <= half * MOST_LANES:
+        lanes = _lanes_for(columns, width, half, half)
+    # So large a block spends much of its time at barriers. Only a long row's stores repay that,
+    # or not having to load 32-bit values three times.
+    is_repaid = nest.stores_rows or (width <= 4 and _reducing_passes(nest) >= 3)
+    if lanes > MOST_LANES and rows >= gpu.multiprocessors and not is_repaid:
         return None
     blocks = min(next_power_of_two(ceil_div(lanes, MOST_LANES)), _most_blocks(gpu))
     threads = round_up(ceil_div(lanes, blocks), WARP) if lanes > WARP else SHORT_ROW_THREADS
@@ -119,7 +130,7 @@ def _holding(nest: LoopNest, width: int, gpu: Gpu) -> Schedule | None:
     if threads > (MOST_THREADS if registers * most <= MOST_HELD // 2 else MOST_LANES):
         return None
     lanes = threads * blocks if lanes > WARP else lanes
-    grid = (ceil_div(rows * lanes, threads),)
+    grid = (ceil_div(rows, Schedule(width, (), threads, lanes).rows) * blocks,)
     vectors = ceil_div(columns, lanes * width)
     # One large block alone on an SM could not load while it waits at a barrier.
     is_light = registers * vectors * width <= MOST_HELD * 3 // 4
@@ -165,8 +176,11 @@ def _summing_columns(nest: LoopNest, width: int, batches: int, parts: int) -> Sc
     return Schedule(width, grid, threads, lanes, vectors)
 
 
-def _lanes_for(columns: int, width: int, wanted: int, most: int) -> int:
-    """Part of a warp, or whole warps: with few idle, and about `wanted` elements for each."""
+def _lanes_for(columns: int, width: int, wanted: int, most: int, also: Iterable[int] = ()) -> int:
+    """Part of a warp, or whole warps: with few idle, and about `wanted` elements for each.
+
+    The part is a power of two, or one of `also`.
+    """
 
     def lanes_with(vectors: int) -> int:
         lanes = ceil_div(columns, vectors * width)
@@ -180,9 +194,18 @@ def _lanes_for(columns: int, width: int, wanted: int, most: int) -> int:
         # Bounds checks and barriers cost a little. So does a warp's load that is from many rows.
         extras = 0.05 * (lanes * elements > columns) + 0.05 * (lanes > WARP)
         scatter = max(math.log2(WARP / (lanes * width)), 0)
-        return lanes * elements * (1 + extras + 0.1 * distance + 0.2 * scatter)
+        # Spare lanes cost more, and so do lanes that shuffle more often than they load.
+        extras += 0.15 * (lanes < WARP and WARP % lanes > 0) + 0.3 * (elements < 4)
+        taken = WARP / (WARP // lanes) if lanes < WARP else lanes
+        return taken * elements * (1 + extras + 0.1 * distance + 0.3 * scatter)
 
-    return min(map(lanes_with, range(1, max(most // width, 1) + 1)), key=cost)
+    vectors = range(1, max(most // width, 1) + 1)
+    fitting = [lanes for lanes in also if ceil_div(columns, lanes * width) in vectors]
+    return min([*map(lanes_with, vectors), *fitting], key=cost)
+
+
+def _reducing_passes(nest: LoopNest) -> int:
+    return sum(bool(each.reductions) for each in nest.passes())
 
 
 def _vector_loads(nest: LoopNest) -> list[Node]:

@@ -62,10 +62,12 @@ def side_by_side(kernels: list[Kernel]) -> Launch:
 
 
 def _includes(headers: Iterable[str]) -> Lines:
-    return [*(f'#include "fusion/{name}.cuh"' for name in sorted(headers)), ""]
+    paths = ["common/dependent_launch", *(f"fusion/{name}" for name in sorted(headers))]
+    return [*(f'#include "{path}.cuh"' for path in paths), ""]
 
 
 def _global_function(attributes: str, parameters: Iterable[str], body: Lines) -> Lines:
+    body = ["wait_for_earlier_kernels();  // this one may have started before they ended", *body]
     if not attributes:
         return _function("__global__ void fused(", parameters, body)
     return [f"__global__ void {attributes}", *_function("    fused(", parameters, body)]

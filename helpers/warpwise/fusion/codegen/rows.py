@@ -44,7 +44,6 @@ class _Rows:
             if self._is_held
             and (step.value.uses("row") or self._schedule.vectors < 4 or nest.space.rows == 1)
         ]
-        self._loaded: set[str] = set()
         self._kept = {name for each in self._passes for name in each.kept}
         # The last block may have rows to spare. They still take part in shuffles and barriers.
         self._has_spare_rows = self._schedule.rows > 1 or bool(self._sums)
@@ -66,7 +65,7 @@ class _Rows:
         if self._is_held:
             constants.append(f"constexpr int VECTORS = {schedule.vectors};  // that a lane holds")
 
-        body = [line for each in self._passes for line in self._pass(each)]
+        body = self._load_ahead() + [line for each in self._passes for line in self._pass(each)]
         if schedule.is_unaligned:
             body = [
                 "// Whole vectors lie from `head` to `end`, and single elements either side.",
@@ -87,6 +86,15 @@ class _Rows:
             ]
         if not self._has_spare_rows:
             return ["const int lane = threadIdx.x;", "const Index row = blockIdx.x;"]
+        if self._schedule.lanes < WARP and WARP % self._schedule.lanes:
+            return [
+                "constexpr int IN_WARP = WARP_SIZE / LANES;  // rows, with a few lanes to spare",
+                "const int lane = threadIdx.x % WARP_SIZE % LANES;",
+                "const int own = threadIdx.x % WARP_SIZE / LANES, warp = threadIdx.x / WARP_SIZE;",
+                "const Index wanted = Index(blockIdx.x) * ROWS + warp * IN_WARP + own;",
+                "const bool has_row = wanted < rows && own < IN_WARP;  // if not, it only loads",
+                "const Index row = wanted < rows ? wanted : rows - 1;",
+            ]
         lane, row = ("/ ROWS", "% ROWS") if self._is_interleaved else ("% LANES", "/ LANES")
         return [
             f"const int lane = threadIdx.x {lane};",
@@ -135,7 +143,6 @@ class _Rows:
 
     def _pass(self, each: Pass) -> Lines:
         writer, lines = self._writer, [""]
-        lines += self._load_ahead(each)
         steps = [x for x in each.row_steps if x.op not in PARAMETERS]
         lines += [self._statement(step) for step in steps if step.name not in writer.literals]
         if each.row_stores:
@@ -155,20 +162,20 @@ class _Rows:
             lines.append("__cluster_barrier_wait();  // the other blocks' shared memory exists")
         return lines + [line for step in each.reductions for line in self._combine(step)]
 
-    def _load_ahead(self, each: Pass) -> Lines:
-        """All of a row's loads start at once. Those of weights wait for their pass."""
-        loads = [
-            step
-            for step in self._ahead
-            if step.name not in self._loaded and (step in each.steps or step.value.uses("row"))
-        ]
-        self._loaded.update(step.name for step in loads)
-        arrays = [f"Pack<{STORED_AS[x.dtype]}, WIDTH> {vector_of(x)}[VECTORS];" for x in loads]
-        body = [f"{vector_of(x)}[v] = {self._writer.load_vector(x.value)};" for x in loads]
-        return arrays + self._for_each_vector(body) if loads else []
+    def _load_ahead(self) -> Lines:
+        """All the loads start at once, with no branch: at its end, a thread would wait for them."""
+        if not self._ahead:
+            return []
+        test, arrays = self._is_in_row(), []
+        body = [f"const bool is_in_row = {test};"] if test else []
+        for step in self._ahead:
+            load = self._writer.load_vector(step.value, "is_in_row" if test else "")
+            arrays.append(f"Pack<{STORED_AS[step.dtype]}, WIDTH> {vector_of(step)}[VECTORS];")
+            body.append(f"{vector_of(step)}[v] = {load};")
+        return ["", *arrays, *_for_each_held(body)]
 
     def _for_each_vector(self, body: Lines) -> Lines:
-        schedule, columns = self._schedule, self._writer.nest.space.columns
+        schedule = self._schedule
         if schedule.is_unaligned:
             loop = "for (Index column = head + lane * WIDTH; column < end; column += LANES * WIDTH)"
             at_the_ends = [
@@ -184,11 +191,19 @@ class _Rows:
         if not self._is_held:
             loop = "for (Index column = lane * WIDTH; column < columns; column += LANES * WIDTH)"
             return [f"#pragma unroll {8 if schedule.width == 1 else 4}", *block(loop, body)]
-        if columns % (schedule.vectors * schedule.lanes * schedule.width):
-            body = block("if (column < columns)", body)
-        if any("column" in line for line in body):
-            body = ["const Index column = (v * LANES + lane) * WIDTH;", *body]
-        return ["#pragma unroll", *block("for (int v = 0; v < VECTORS; ++v)", body)]
+        test = self._is_in_row()
+        return _for_each_held(block(f"if ({test})", body) if test else body)
+
+    def _is_in_row(self) -> str:
+        """The test for a held vector. Empty if the lanes' vectors fill the row exactly."""
+        schedule, nest = self._schedule, self._writer.nest
+        at_once, columns = schedule.lanes * schedule.width, nest.space.columns
+        if columns % (schedule.vectors * at_once) == 0:
+            return ""
+        # A kernel that only reduces measured faster with a test of every vector.
+        if nest.stores_rows and 0 < columns // at_once == schedule.vectors - 1:
+            return "v < VECTORS - 1 || column < columns"
+        return "column < columns"
 
     def _one_vector(self, each: Pass) -> Lines:
         writer = self._writer
@@ -244,3 +259,9 @@ class _Rows:
         if step.name in self._writer.nest.rounded:
             value = rounded(value, step.dtype)
         return [*lines, f"const {kind} {step.name} = {value};"]
+
+
+def _for_each_held(body: Lines) -> Lines:
+    if any("column" in line for line in body):
+        body = ["const Index column = (v * LANES + lane) * WIDTH;", *body]
+    return ["#pragma unroll", *block("for (int v = 0; v < VECTORS; ++v)", body)]

@@ -60,9 +60,14 @@ class Writer:
         tensors = [values[each.buffer] for each in accesses]
         reach = max(nest.largest, *map(_reach, tensors))
         self._is_wide = reach >= NARROW_INDEX_LIMIT
+        # A `const __restrict__` pointer rules out dependent launch. That is worth it only where a
+        # row's single elements are loaded between its stores, and should be moved ahead of them.
+        along = [step.value for step in self.loads if step.value.uses("column")]
+        is_restricted = nest.space.kind == "rows" and not all(map(self.is_vector, along))
+        loaded = "const {}*" + " __restrict__" * is_restricted
         for place, (access, tensor) in enumerate(zip(accesses, tensors, strict=True)):
-            kind = "const " * (place < len(self.loads)) + STORED_AS[tensor.dtype]
-            self._parameters[f"{kind}* __restrict__ {access.buffer}_ptr"] = tensor
+            kind = loaded if place < len(self.loads) else "{}* __restrict__"
+            self._parameters[f"{kind.format(STORED_AS[tensor.dtype])} {access.buffer}_ptr"] = tensor
         for step in nest.steps:
             if step.op in PARAMETERS:
                 value = values[step.name] if step.op == "scalar" else step.value
@@ -116,9 +121,9 @@ class Writer:
         # Unsigned arithmetic may wrap around on its way, so it is finished before the addition.
         return f"{access.buffer}_ptr + " + (f"({address})" if " " in address else address)
 
-    def load_vector(self, access: Access) -> str:
-        if access.guards:
-            return f"load_pack_if<WIDTH>({self._condition(access)}, {self.pointer(access)})"
+    def load_vector(self, access: Access, only_if: str = "") -> str:
+        if condition := " && ".join(filter(None, [only_if, self._condition(access)])):
+            return f"load_pack_if<WIDTH>({condition}, {self.pointer(access)})"
         return f"load_pack<WIDTH>({self.pointer(access)})"
 
     def store_vector(self, access: Access, vector: str) -> str:
