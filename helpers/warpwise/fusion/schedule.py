@@ -197,7 +197,7 @@ def _lanes_for(columns: int, width: int, wanted: int, most: int, also: Iterable[
         # Spare lanes cost more, and so do lanes that shuffle more often than they load.
         extras += 0.15 * (lanes < WARP and WARP % lanes > 0) + 0.3 * (elements < 4)
         taken = WARP / (WARP // lanes) if lanes < WARP else lanes
-        return taken * elements * (1 + extras + 0.1 * distance + 0.3 * scatter)
+        return taken * elements * (1 + extras + 0.1 * distance + 0.35 * scatter)
 
     vectors = range(1, max(most // width, 1) + 1)
     fitting = [lanes for lanes in also if ceil_div(columns, lanes * width) in vectors]
