@@ -35,6 +35,27 @@ struct Minimum : Maximum {
     }
 };
 
+// The online softmax: one lane's sum of exp(x - shift), where the shift follows the running
+// maximum. The shift stays finite, or else a masked element would give exp(-inf + inf).
+struct OnlineSum {
+    static constexpr float LARGEST = 3.402823466e+38f;
+    float shift = -LARGEST, sum = 0;
+
+    // The running maximum already includes these values.
+    template <int WIDTH>
+    __device__ __forceinline__ void add(const float (&x)[WIDTH], float running_maximum) {
+        const float next = fminf(fmaxf(running_maximum, shift), LARGEST);
+        sum = below(next), shift = next;
+#pragma unroll
+        for (int k = 0; k < WIDTH; ++k) sum += quick_exp(x[k] - shift);
+    }
+
+    // The sum as if `other` had been the shift all along.
+    __device__ __forceinline__ float below(float other) const {
+        return sum * quick_exp(shift - other);
+    }
+};
+
 // LANES neighbours within a warp. If that is no power of two, the warp's last lanes are spare.
 template <int LANES, typename T, typename Combine>
 __device__ __forceinline__ T reduce_lanes(T value, Combine combine) {

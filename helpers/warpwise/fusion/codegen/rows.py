@@ -2,9 +2,10 @@
 
 In a pass, each lane reduces its own columns, and then the lanes combine their results. If the row
 fits in registers, it is loaded once, and what a later pass needs is kept. If not, each pass loads
-and computes it again.
+and computes it again, and so a softmax finds its maximum and its sum in one pass.
 """
 
+from warpwise.fusion import online_softmax
 from warpwise.fusion.codegen.expressions import literal, rounded
 from warpwise.fusion.codegen.writer import (
     LEAVES,
@@ -34,6 +35,9 @@ class _Rows:
         self._is_interleaved = nest.space.kind == "interleaved"
         self._sums = [store for store in nest.stores if store.column_sums]
         self._is_held = self._schedule.vectors > 0
+        self._shifts: dict[str, online_softmax.Shift] = {}
+        if not self._is_held and self._schedule.width > 1:  # a vector shares one rescaling
+            nest, self._shifts = online_softmax.rewrite(nest)
         self._passes = nest.passes(keeps_values=self._is_held)
         self._is_cluster = self._schedule.blocks > 1 and len(self._passes) > 1
         self._vectors = [step for step in writer.loads if writer.is_vector(step.value)]
@@ -155,8 +159,11 @@ class _Rows:
             if step.name in self._kept:
                 lines.append(f"{COMPUTED_AS[step.dtype]} {step.name}[VECTORS][WIDTH];")
         for step in each.reductions:
-            start = literal(identity_of(step), step.dtype)
-            lines.append(f"{COMPUTED_AS[step.dtype]} {step.name}_own = {start};")
+            if step.name in self._shifts:
+                lines.append(f"OnlineSum {step.name}_own;")
+            else:
+                start = literal(identity_of(step), step.dtype)
+                lines.append(f"{COMPUTED_AS[step.dtype]} {step.name}_own = {start};")
         lines += self._for_each_vector(self._one_vector(each))
         if self._is_cluster and each is self._passes[0]:
             lines.append("__cluster_barrier_wait();  // the other blocks' shared memory exists")
@@ -215,8 +222,14 @@ class _Rows:
         inside, after = [self._statement(step, "k") for step in each.steps], []
         for step in each.reductions:
             own, value = f"{step.name}_own", self._value(step.operands[0])
-            combined = f"{own} = {_COMBINE[step.op]}({own}, {value});"
-            inside.append(f"{own} += {value};" if step.op == "sum" else combined)
+            if shift := self._shifts.get(step.name):
+                before.append(f"float {step.name}_exponents[WIDTH];")
+                inside.append(f"{step.name}_exponents[k] = {value};")
+                after.append(f"{own}.add({step.name}_exponents, {shift.maximum.name}_own);")
+            elif step.op == "sum":
+                inside.append(f"{own} += {value};")
+            else:
+                inside.append(f"{own} = {_COMBINE[step.op]}({own}, {value});")
         if_row = "if (has_row) " * self._has_spare_rows
         for store in each.stores:
             value, vector = self._value(store.value), f"{writer.name_of(store)}_vector"
@@ -247,7 +260,11 @@ class _Rows:
     def _combine(self, step: Node) -> Lines:
         """Gives every lane the whole row's result."""
         kind, schedule = COMPUTED_AS[step.dtype], self._schedule
-        arguments, lines = f"{step.name}_own, {_COMBINE[step.op]}", []
+        own = f"{step.name}_own"
+        if shift := self._shifts.get(step.name):
+            name = shift.maximum.name
+            own += f".below({f'isinf({name}) ? 0 : ' * shift.avoids_infinity}{name})"
+        arguments, lines = f"{own}, {_COMBINE[step.op]}", []
         if self._is_interleaved:
             value = f"reduce_interleaved<LANES, ROWS>({arguments})"
         elif schedule.lanes <= WARP:
