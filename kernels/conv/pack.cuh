@@ -73,7 +73,7 @@ __device__ __forceinline__ void pack_piece(const Element* source, const Operand&
         const int chunk = first_chunk + i * CHUNKS_ABREAST;
 #pragma unroll
         for (Element& value : chunks[i].values) value = for_mma(value);
-        if (chunk < tap_chunks) packed[pixel * tap_chunks + chunk] = chunks[i];
+        if (chunk < tap_chunks) packed[pixel * operand.pixel_chunks + chunk] = chunks[i];
     }
 }
 

@@ -7,6 +7,7 @@ struct Operand {
     long long outer_stride, channel_stride, y_stride, x_stride;  // in elements
     long long outer;                                             // images, or output channels
     int groups, channels, height, width;
+    int pixel_chunks;  // from one pixel of the packed copy to the next
 };
 
 struct Problem {

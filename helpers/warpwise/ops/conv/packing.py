@@ -15,6 +15,7 @@ NOWHERE = -1
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
+Pitches = tuple[int, int]  # the chunks in a pixel of x's copy, and of the weight's; 0 with no copy
 Operand = jit.struct(
     packed_at=c_int64,
     strides=c_int64 * 4,
@@ -23,6 +24,7 @@ Operand = jit.struct(
     channels=c_int,
     height=c_int,
     width=c_int,
+    pixel_chunks=c_int,
 )
 
 
@@ -37,11 +39,11 @@ def strides_of(x: Tensor, layer: Layer) -> tuple[int, int, int, int]:
 
 
 def operands(layer: Layer, x: Tensor, weight: Tensor, input_at: int, weight_at: int) -> Any:
+    of_x = len(x), layer.groups, layer.in_channels, *layer.size
+    of_weight = len(weight), 1, layer.in_channels, *layer.filter_size
     return (
-        Operand(
-            input_at, strides_of(x, layer), len(x), layer.groups, layer.in_channels, *layer.size
-        ),
-        Operand(weight_at, weight.stride(), len(weight), 1, layer.in_channels, *layer.filter_size),
+        Operand(input_at, strides_of(x, layer), *of_x, layer.tap_chunks),
+        Operand(weight_at, weight.stride(), *of_weight, layer.tap_chunks),
     )
 
 
@@ -63,18 +65,18 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
 
 
-def for_tma(plan: Plan, layer: Layer, x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Steps]:
-    """Both operands as a tensor map can describe them, and the steps through the input."""
-    steps, places, tensors = steps_for_tma(x, layer), [NOWHERE, NOWHERE], [x, weight]
-    if steps is None:
-        steps, places[0] = packed_steps(layer), 0
-        tensors[0] = plan.empty((16 * layer.images * steps[0],), torch.int8)
-    if not is_packed(weight, layer):
-        places[1] = 0
-        tensors[1] = plan.empty((16 * len(weight) * layer.filter_chunks,), torch.int8)
-    copies = [None if at == NOWHERE else each for each, at in zip(tensors, places, strict=True)]
-    launch(plan, layer, True, (x, weight, *copies), operands(layer, x, weight, *places))
-    return tensors[0], tensors[1], steps
+def for_tma(
+    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, pitches: Pitches
+) -> tuple[Tensor, Tensor]:
+    """Both operands as a tensor map can describe them."""
+    both = operands(layer, x, weight, *(0 if pitch else NOWHERE for pitch in pitches))
+    copies: list[Tensor | None] = []
+    for each, pitch in zip(both, pitches, strict=True):
+        each.pixel_chunks = pitch
+        size = 16 * each.outer * each.groups * each.height * each.width * pitch
+        copies.append(plan.empty((size,), torch.int8) if pitch else None)
+    launch(plan, layer, True, (x, weight, *copies), both)
+    return x if copies[0] is None else copies[0], weight if copies[1] is None else copies[1]
 
 
 def has_whole_chunks(tensor: Tensor, layer: Layer) -> bool:
@@ -85,10 +87,11 @@ def is_packed(weight: Tensor, layer: Layer) -> bool:
     return has_whole_chunks(weight, layer) and weight.permute(0, 2, 3, 1).is_contiguous()
 
 
-def packed_steps(layer: Layer) -> Steps:
-    row = layer.size[1] * layer.tap_chunks
+def packed_steps(layer: Layer, pitch: int = 0) -> Steps:
+    pixel = pitch or layer.tap_chunks
+    row = layer.size[1] * pixel
     group = layer.size[0] * row
-    return layer.groups * group, group, row, layer.tap_chunks
+    return layer.groups * group, group, row, pixel
 
 
 def steps_in_place(x: Tensor, layer: Layer) -> Steps | None:

@@ -13,6 +13,7 @@ from warpwise import jit
 from warpwise.emulator import Tiling
 from warpwise.jit import Plan
 from warpwise.jit.divmod import FastDivmod, fast_divmod
+from warpwise.jit.rounding import round_up
 from warpwise.jit.tensor_maps import AnyBoxes, TensorMap
 from warpwise.ops.conv import packing
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
@@ -20,6 +21,7 @@ from warpwise.ops.conv.hopper.tiling import LONGEST_STEP, HopperTiling
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
+ALIGN = [0, 0]
 _THREADS = 384
 _COUNTER_BYTES = 32
 _Problem = jit.struct(
@@ -146,7 +148,15 @@ def _maps(
     plan: Plan, tiling: HopperTiling, layer: Layer, x: Tensor, weight: Tensor
 ) -> tuple[TensorMap, TensorMap]:
     height, width = as_seen(layer, x).size
-    x, weight, (image, group, row, pixel) = packing.for_tma(plan, layer, x, weight)
+    in_place = packing.steps_for_tma(x, layer)
+    aligned = round_up(layer.tap_chunks, tiling.row_bytes // 16)
+    pitches = (
+        aligned if ALIGN[0] else 0 if in_place else layer.tap_chunks,
+        aligned if ALIGN[1] else 0 if packing.is_packed(weight, layer) else layer.tap_chunks,
+    )
+    image, group, row, pixel = packing.packed_steps(layer, pitches[0]) if pitches[0] else in_place
+    tap = pitches[1] or layer.tap_chunks
+    x, weight = packing.for_tma(plan, layer, x, weight, pitches)
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps
 
@@ -172,8 +182,8 @@ def _maps(
         (layer.images, image, cut.images, 1),
     ), mapped(
         weight,
-        (layer.out_channels, layer.filter_chunks, tiling.channels, 1),
-        (taps[1], layer.tap_chunks, columns, cut.x.period if columns > 1 else 1),
-        (taps[0], taps[1] * layer.tap_chunks, rows, cut.y.period if rows > 1 else 1),
-        (layer.groups, layer.out_channels * layer.filter_chunks, 1, 1),
+        (layer.out_channels, layer.taps * tap, tiling.channels, 1),
+        (taps[1], tap, columns, cut.x.period if columns > 1 else 1),
+        (taps[0], taps[1] * tap, rows, cut.y.period if rows > 1 else 1),
+        (layer.groups, layer.out_channels * layer.taps * tap, 1, 1),
     )
