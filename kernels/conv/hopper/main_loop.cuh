@@ -105,36 +105,57 @@ __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap&
     }
 }
 
-// Starts the products of one stage's taps, from (y, x) on. The operands are addresses.
-__device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned weights, unsigned patch,
-                                               const Problem& p, int y, int x, bool adds) {
-    const unsigned a = weights / 16 % (1 << 14), b = patch / 16 % (1 << 14);
+// Starts the products of ROWS x COLUMNS taps, over BYTES of k. The operands count in 16 bytes.
+// A branch between the fence and the commit would make ptxas wait for each product in turn.
+template <int ROWS, int COLUMNS, int BYTES>
+__device__ __forceinline__ void multiply_taps(Accumulators& acc, unsigned a, unsigned b,
+                                              const Problem& p, bool adds) {
     begin_products();
 #pragma unroll
-    for (int tap = 0; tap < STAGE_Y * STAGE_X; ++tap) {
-        const int dy = tap / STAGE_X, dx = tap % STAGE_X;
-        const bool may_lack_row = UNEVEN && dy > 0 && dy == STAGE_Y - 1;
-        const bool may_lack_column = UNEVEN && dx > 0 && dx == STAGE_X - 1;
-        if (may_lack_row && y + dy * p.y.period >= p.y.taps) continue;
-        if (may_lack_column && x + dx * p.x.period >= p.x.taps) continue;
+    for (int tap = 0; tap < ROWS * COLUMNS; ++tap) {
+        const int dy = tap / COLUMNS, dx = tap % COLUMNS;
+        const unsigned filters = a + (dy * STAGE_X + dx) * (TAP_BYTES / 16);
         const unsigned shifted = b + (dy * p.y.shift + dx * p.x.shift) * (ROW_BYTES / 16);
 #pragma unroll
-        for (int k = 0; k < ROW_BYTES; k += K_BYTES) {
-            multiply(acc, a + (tap * TAP_BYTES + k) / 16, shifted + k / 16, adds || tap || k);
+        for (int k = 0; k < BYTES; k += K_BYTES) {
+            multiply(acc, filters + k / 16, shifted + k / 16, adds || tap || k);
         }
     }
     commit_products();
+}
+
+// The same for those taps of a stage that exist, from (y, x) on.
+template <int BYTES>
+__device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned a, unsigned b,
+                                               const Problem& p, int y, int x, bool adds) {
+    const bool lacks_row = UNEVEN && STAGE_Y > 1 && y + (STAGE_Y - 1) * p.y.period >= p.y.taps;
+    const bool lacks_column = UNEVEN && STAGE_X > 1 && x + (STAGE_X - 1) * p.x.period >= p.x.taps;
+    if (lacks_row && lacks_column) {
+        multiply_taps<STAGE_Y - 1, STAGE_X - 1, BYTES>(acc, a, b, p, adds);
+    } else if (lacks_row) {
+        multiply_taps<STAGE_Y - 1, STAGE_X, BYTES>(acc, a, b, p, adds);
+    } else if (lacks_column) {
+        multiply_taps<STAGE_Y, STAGE_X - 1, BYTES>(acc, a, b, p, adds);
+    } else {
+        multiply_taps<STAGE_Y, STAGE_X, BYTES>(acc, a, b, p, adds);
+    }
 }
 
 // This warpgroup's 64 channels of the tile.
 __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cursor& weights,
                                          const Problem& p, const Tile& tile, int consumer) {
     bool has_begun = false;
-    for_each_patch(p, [&](int, int first_y, int first_x) {
+    for_each_patch(p, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
             const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;
-            multiply_stage(acc, filters, patch + shift * ROW_BYTES, p, y, x, has_begun);
+            const unsigned a = filters / 16 % (1 << 14);
+            const unsigned b = (patch + shift * ROW_BYTES) / 16 % (1 << 14);
+            if (LAST_BYTES < ROW_BYTES && k == (p.slices - 1) * ROW_VALUES) {
+                multiply_stage<LAST_BYTES>(acc, a, b, p, y, x, has_begun);
+            } else {
+                multiply_stage<ROW_BYTES>(acc, a, b, p, y, x, has_begun);
+            }
             // Wait only for the stage before, so that the tensor cores always have work queued.
             wait_for_products<1>();
             if (has_begun) weights.release(2);

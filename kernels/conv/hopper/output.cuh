@@ -25,6 +25,10 @@ __device__ __forceinline__ long long start_of(const Problem& p, const Tile& tile
     return image + channel * (CHANNELS_LAST ? 1 : pixels);
 }
 
+__device__ __forceinline__ void sync_warpgroup() {
+    asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
+}
+
 #if VECTOR_STORES
 
 // A pixel's 64 channels are one line of 128 bytes, to which each of the four warps gives a quarter.
@@ -32,10 +36,6 @@ __device__ __forceinline__ long long start_of(const Problem& p, const Tile& tile
 struct Staging {
     Pack<Element> vectors[2][WARP_SIZE][8];
 };
-
-__device__ __forceinline__ void sync_warpgroup() {
-    asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
-}
 
 // Rounds 16 positions from fragment j on, and stores them transposed: a row for each position.
 __device__ __forceinline__ void stage_transposed(void* row, const Accumulators& acc, int j) {
@@ -115,12 +115,12 @@ __device__ __forceinline__ void store_tile(const Accumulators& acc, const Places
                                            const Tile& tile, int warp) {
     auto& values = staging.values[warp % 4];
     const WarpChannels channels(p, tile, warp);
-    if (channels.count <= 0) return;
     const long long start = start_of(p, tile, channels.first);
     Element* const first = opaque(to.tensor + start);
     const int channel_step = CHANNELS_LAST ? 1 : p.height * p.width;
 #pragma unroll
     for (int round = 0; round < ROUNDS; ++round) {
+        if (channels.count <= 0) break;
         __syncwarp();  // the round before has left
 #pragma unroll
         for (int j = 4 * round; j < min(4 * round + 4, POSITIONS / 8); ++j) {
@@ -157,6 +157,9 @@ __device__ __forceinline__ void store_tile(const Accumulators& acc, const Places
             if (exists[i]) first[offsets[i]] = from_float<Element>(mine[i]);
         }
     }
+    // This protects nothing, but shows ptxas that the lanes are together again. Only then does it
+    // keep the main loop in the uniform registers, where wgmma wants its descriptors.
+    sync_warpgroup();
 }
 
 #endif

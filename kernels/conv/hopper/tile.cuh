@@ -33,6 +33,7 @@
 #define IMAGES 1
 #define CONSUMERS 1    // warpgroups in a worker, with 64 channels each
 #define ROW_BYTES 128  // of k, in a stage: 32, 64 or 128
+#define LAST_BYTES 128  // and in the last slice of the input's channels: a multiple of 32
 #define STAGE_Y 1      // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column

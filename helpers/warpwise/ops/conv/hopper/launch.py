@@ -22,6 +22,7 @@ from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
 ALIGN = [0, 0]
+TRIM = [1]
 _THREADS = 384
 _COUNTER_BYTES = 32
 _Problem = jit.struct(
@@ -86,7 +87,7 @@ def launch(
         merged_at = places.reserve(layer.planes * STATISTICS_BYTES)
         counters_at = places.reserve(workers // team * 4 * tiling.consumers * _COUNTER_BYTES)
     scratch = plan.empty((places.bytes,), torch.int8) if places.bytes else None
-    kernel = _kernel(tiling, epilogue)
+    kernel = _kernel(tiling, epilogue, seen)
     config = min(workers, plan.gpu.multiprocessors), _THREADS, tiling.workers * tiling.worker_bytes
     start = (kernel.cooperative if team > 1 else kernel)[config]
 
@@ -105,7 +106,7 @@ def launch(
         plan.launch(start, *maps, *inputs, raw, epilogue.y, statistics, scratch, problem)
 
 
-def _kernel(tiling: HopperTiling, epilogue: Epilogue) -> jit.Kernel:
+def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel:
     layer, cut, stage_taps = epilogue.layer, tiling.cut, tiling.rings.stage_taps
     return jit.course_kernel(
         "conv/hopper/conv.cu",
@@ -119,6 +120,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue) -> jit.Kernel:
         STAGE_X=stage_taps[1],
         UNEVEN=cut.stages(stage_taps) * math.prod(stage_taps) > cut.y.taps * cut.x.taps,
         ROW_BYTES=tiling.row_bytes,
+        LAST_BYTES=tiling.last_bytes(seen) if TRIM[0] else tiling.row_bytes,
         CHANNELS_LAST=layer.channels_last,
         VECTOR_STORES=layer.stores_vectors,
         HAS_RESIDUAL=epilogue.residual is not None and not tiling.two_passes,

@@ -11,6 +11,7 @@ from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import Layer, Pair
 
 WARPGROUP_CHANNELS = 64
+K_BYTES = 32  # that one wgmma takes
 MOST_STAGES = 16
 LONGEST_BOX, LONGEST_STEP = 256, 8  # TMA's limits, in any one dimension
 
@@ -119,6 +120,10 @@ class HopperTiling:
 
     def slices(self, layer: Layer) -> int:
         return ceil_div(16 * layer.tap_chunks, self.row_bytes)
+
+    def last_bytes(self, layer: Layer) -> int:
+        """What the last slice holds of a pixel, in whole steps of a wgmma."""
+        return round_up(16 * layer.tap_chunks, K_BYTES) - (self.slices(layer) - 1) * self.row_bytes
 
     def channel_tiles(self, layer: Layer) -> int:
         return ceil_div(layer.out_channels, self.channels)
