@@ -51,7 +51,7 @@ def tiles_with(**fields):
     def has_them(way):
         tiles = way.tiles
         found = {**vars(way), **vars(tiles), **tiles.cut._asdict(), "patches": tiles.cut.patches}
-        found |= tiles.rings._asdict()
+        found |= tiles.rings._asdict() | {"pixel_tiles": tiles.cut.pixel_tiles}
         return isinstance(tiles, HopperTiling) and all(found[n] == v for n, v in fields.items())
 
     return by_way(has_them)
@@ -106,6 +106,16 @@ def test_a_large_team_merges_in_two_steps(device):
     x += torch.linspace(0, 4, 33).to(x)[:, None]
     with tiles_with(**SMALL, two_passes=False, strips=33):
         check(x, weight, residual=residual_for(x, weight))
+
+
+@pytest.mark.parametrize("hopper_of_three_sms", [6], indirect=True)
+@pytest.mark.parametrize("two_passes", [False, True])
+def test_splits_of_k_add_up_without_faults(device, monkeypatch, two_passes):
+    """The last split has fewer slices than the others, and its last slice is half empty."""
+    monkeypatch.setattr(tiling, "_FEWEST_TO_SPLIT", 1)
+    x, weight = operands(device, (1, 136, 5, 9), 8, (1, 2))
+    with tiles_with(**SMALL | {"row_bytes": 64}, splits=3, pixel_tiles=2, two_passes=two_passes):
+        check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
 
 
 def test_batch_norm_on_a_view(device):

@@ -13,6 +13,7 @@
 #include "common/dependent_launch.cuh"
 #include "conv/hopper/main_loop.cuh"
 #include "conv/hopper/output.cuh"
+#include "conv/hopper/split_k.cuh"
 #include "conv/hopper/statistics.cuh"
 
 // A worker's. The stages of the weights follow it, and then those of the patches.
@@ -82,6 +83,10 @@ __device__ __forceinline__ void consume(Shared& shared, Cursor patches, Cursor w
         }
 
         convolve(acc, patches, weights, p, tile, consumer);
+        if (SPLIT_K) {
+            if (worker >= p.owned_tiles) return hand_over(acc, team, t.scratch, p, worker, warp);
+            add_other_splits(acc, team, t.scratch, p, worker, warp);
+        }
         Places places;
         find_places(places, p, tile);
 

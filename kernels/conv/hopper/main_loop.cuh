@@ -57,8 +57,8 @@ struct Cursor {
 
 // Calls visit(k, first tap's y, first tap's x) for each patch that a tile needs.
 template <typename Visit>
-__device__ __forceinline__ void for_each_patch(const Problem& p, Visit visit) {
-    for (int slice = 0, y = 0, x = 0; slice < p.slices;) {
+__device__ __forceinline__ void for_each_patch(const Problem& p, const Tile& tile, Visit visit) {
+    for (int slice = tile.first_slice, y = 0, x = 0; slice < tile.end_slice;) {
         visit(slice * ROW_VALUES, y, x);
         if (++x == p.x.period) x = 0, ++y;
         if (y == p.y.period) y = 0, ++slice;
@@ -85,7 +85,7 @@ __device__ __forceinline__ void produce_patches(Cursor patches, const TensorMap&
         const Tile tile = tile_at(p, index);
         const int top = tile.top * p.y.stride - p.y.padding;
         const int left = tile.left * p.x.stride - p.x.padding;
-        for_each_patch(p, [&](int k, int y, int x) {
+        for_each_patch(p, tile, [&](int k, int y, int x) {
             const int row = top + y * p.y.dilation, column = left + x * p.x.dilation;
             patches.load(input, p.patch_bytes, {k, column, row, tile.group, tile.image});
         });
@@ -96,7 +96,7 @@ __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap&
                                                 const Problem& p, int worker) {
     for (unsigned index = worker; index < p.tiles; index += p.workers) {
         const Tile tile = tile_at(p, index);
-        for_each_patch(p, [&](int k, int first_y, int first_x) {
+        for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
             for_each_stage(p, first_y, first_x, [&](int y, int x, int) {
                 weights.load(weight, WEIGHT_BYTES, {k, tile.channel, x, y, tile.group});
             });
@@ -145,7 +145,7 @@ __device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned a, un
 __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cursor& weights,
                                          const Problem& p, const Tile& tile, int consumer) {
     bool has_begun = false;
-    for_each_patch(p, [&](int k, int first_y, int first_x) {
+    for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
             const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;

@@ -44,7 +44,8 @@ __device__ __forceinline__ unsigned* grid_barrier() {
     return reinterpret_cast<unsigned*>(uint64_t{high} << 32 | low) + 1;
 }
 
-// One warp's side of its team's barrier. The counter only ever grows.
+// One warp's side of its team's barrier, whose counter only ever grows, and of the grid's, which
+// is passed once.
 struct Team {
     unsigned* counter;
     Barrier& cleared;
@@ -53,23 +54,31 @@ struct Team {
 
     // Scratch starts out as garbage, so the counters are cleared, and the whole grid must hear of
     // that. By the time that the first tile is computed, it has.
-    __device__ __forceinline__ Team(char* scratch, Barrier& cleared, const Problem& p, int worker,
-                                    int warp)
+    __device__ __forceinline__ Team(char* scratch, Barrier& cleared, const Problem& p,
+                                    int worker, int warp)
         : cleared(cleared), leads(warp == 0 && lane() == 0) {
         counter = reinterpret_cast<unsigned*>(scratch + p.counters_at) +
                   (worker / p.team * WORKER_WARPS + warp) * COUNTER_WORDS;
-        if (p.team == 1 || !leads) return;
-        if (worker % p.team == 0) {
+        if (SPLIT_K && worker >= p.owned_tiles) return;  // it arrives later (split_k.cuh)
+        if (leads && p.team > 1 && worker % p.team == 0) {
             for (int i = 0; i < WORKER_WARPS; ++i) counter[i * COUNTER_WORDS] = 0;
         }
+        if (SPLIT_K || p.team > 1) arrive_in_grid(p, worker);
+    }
+
+    __device__ __forceinline__ void arrive_in_grid(const Problem& p, int worker) {
+        if (!leads) return;
         grid_barrier_was = add_releasing(grid_barrier(), worker ? 1 : TOP_BIT - (p.workers - 1));
     }
 
+    __device__ __forceinline__ void wait_for_grid() {
+        if (!leads) return;
+        poll(grid_barrier(), [&](unsigned now) { return (now ^ grid_barrier_was) & TOP_BIT; });
+        cleared.arrive();
+    }
+
     __device__ __forceinline__ void arrive() {
-        if (leads && expected == 0) {
-            poll(grid_barrier(), [&](unsigned now) { return (now ^ grid_barrier_was) & TOP_BIT; });
-            cleared.arrive();
-        }
+        if (!SPLIT_K && expected == 0) wait_for_grid();
         __syncwarp();  // every lane's stores come before the first lane's arrival
         if (lane() == 0) {
             cleared.wait(0);

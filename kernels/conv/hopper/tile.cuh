@@ -37,6 +37,7 @@
 #define STAGE_Y 1      // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
+#define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define VECTOR_STORES 1  // the output is 16-bit and channels-last, in groups of 8 channels
 #define HAS_RESIDUAL 1
@@ -71,12 +72,14 @@ struct Problem {
     int images, groups, channels, height, width;  // the output's; the channels of one group
     int slices;                                   // of ROW_BYTES, in one group's input channels
     int strip_width, tiles, pixel_tiles;
+    int owned_tiles, split_slices;  // the tiles and the slices of one split of k (split_k.cuh)
     int team;  // workers that hold a plane among them, or 1
     FastDivmod by_pitch, by_tiles_in_strip, by_pixel_tiles, by_channel_tiles, by_groups, by_team;
+    FastDivmod by_owned_tiles;
     int patch_bytes, patch_room, patch_stages, weight_stages;
     int workers, worker_bytes;  // in the grid; and each one's shared memory
     int weights_stay;  // all of a worker's tiles have the same weights, and its ring holds them all
-    long long merged_at, counters_at;  // in scratch, in bytes
+    long long merged_at, counters_at, splits_at;  // in scratch, in bytes
     Mode mode;
     float eps;
     int relu;
@@ -88,12 +91,21 @@ struct Tile {
     int number;     // among the tiles of its planes
     int top, left;  // the output pixel at the start of its first row
     int start;      // its first position in that row
+    int first_slice, end_slice;
 };
 
 // A team's tiles come first. Then channel tiles, so that workers which read the same pixels run at
 // the same time.
 __device__ __forceinline__ Tile tile_at(const Problem& p, unsigned index) {
     Tile tile;
+    tile.first_slice = 0, tile.end_slice = p.slices;
+    if (SPLIT_K) {
+        unsigned split = index;
+        index = p.by_owned_tiles.divmod(split);
+        tile.first_slice = split * p.split_slices;
+        tile.end_slice = min(tile.first_slice + p.split_slices, p.slices);
+    }
+
     tile.number = p.by_team.divmod(index);
     tile.channel = p.by_channel_tiles.divmod(index) * TILE_CHANNELS;
     tile.group = p.by_groups.divmod(index);

@@ -49,6 +49,8 @@ def time(
     total += _STARTING + _COOPERATING * (team > 1) + weights * stay
     rivals = workers / (layer.groups * tiling.channel_tiles(layer))
     total += rivals * (_SAME_RAGGED_LINES if _is_ragged(tiling, layer) else _SAME_LINES)
+    if tiling.splits > 1:
+        total += 2000 + tiling.splits * tiling.accumulator_bytes * 0.012
     if tiling.two_passes:
         partials = layer.planes * tiling.cut.pixel_tiles
         total += _SECOND_PASS + _output_bytes(layer) * _REWRITING + partials * _PARTIAL
@@ -57,7 +59,7 @@ def time(
 
 def _main_loop(tiling: HopperTiling, layer: Layer, weights: float) -> tuple[float, float]:
     """How long one tile keeps the tensor cores or TMA busy, and how long its worker takes."""
-    cut, rings, slices = tiling.cut, tiling.rings, tiling.slices(layer)
+    cut, rings, slices = tiling.cut, tiling.rings, tiling.split_slices(layer)
     products = slices * layer.taps * tiling.row_bytes // 32
     # A narrow product waits for shared memory, from which it reads the weights as well.
     multiplying = products * tiling.consumers * max(cut.positions, 32 + cut.positions / 2)
@@ -96,7 +98,7 @@ def _bytes(tiling: HopperTiling, layer: Layer) -> float:
 
 def _weights(tiling: HopperTiling, layer: Layer) -> float:
     row = _WEIGHT_ROW + _RAGGED_WEIGHT * _is_ragged(tiling, layer)
-    return tiling.slices(layer) * layer.taps * tiling.channels * row
+    return tiling.split_slices(layer) * layer.taps * tiling.channels * row
 
 
 def _output_bytes(layer: Layer) -> int:

@@ -31,13 +31,15 @@ _Problem = jit.struct(
     output=c_int * 5,
     slices=c_int,
     tiles=c_int * 3,
+    split=c_int * 2,
     team=c_int,
-    divisors=FastDivmod * 6,
+    divisors=FastDivmod * 7,
     stages=c_int * 4,
     workers=c_int * 2,
     weights_stay=c_int,
     merged_at=c_int64,
     counters_at=c_int64,
+    splits_at=c_int64,
     mode=c_int,
     eps=c_float,
     relu=c_int,
@@ -86,13 +88,14 @@ def launch(
     if team > 1:
         merged_at = places.reserve(layer.planes * STATISTICS_BYTES)
         counters_at = places.reserve(workers // team * 4 * tiling.consumers * _COUNTER_BYTES)
+    splits_at = places.reserve((tiling.splits - 1) * tiling.tiles(seen) * tiling.accumulator_bytes)
     scratch = plan.empty((places.bytes,), torch.int8) if places.bytes else None
     kernel = _kernel(tiling, epilogue, seen)
     config = min(workers, plan.gpu.multiprocessors), _THREADS, tiling.workers * tiling.worker_bytes
-    start = (kernel.cooperative if team > 1 else kernel)[config]
+    start = (kernel.cooperative if team > 1 or tiling.splits > 1 else kernel)[config]
 
     problem = _problem(tiling, seen, workers, team)
-    problem.merged_at, problem.counters_at = merged_at, counters_at
+    problem.merged_at, problem.counters_at, problem.splits_at = merged_at, counters_at, splits_at
     if tiling.two_passes:
         problem.mode = _Mode.FIRST_PASS
         plan.launch(start, *maps, *[None] * 7, epilogue.raw, None, scratch, problem)
@@ -121,6 +124,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         UNEVEN=cut.stages(stage_taps) * math.prod(stage_taps) > cut.y.taps * cut.x.taps,
         ROW_BYTES=tiling.row_bytes,
         LAST_BYTES=tiling.last_bytes(seen) if TRIM[0] else tiling.row_bytes,
+        SPLIT_K=tiling.splits > 1,
         CHANNELS_LAST=layer.channels_last,
         VECTOR_STORES=layer.stores_vectors,
         HAS_RESIDUAL=epilogue.residual is not None and not tiling.two_passes,
@@ -129,15 +133,16 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
 
 
 def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any:
-    cut, rings = tiling.cut, tiling.rings
+    cut, rings, tiles = tiling.cut, tiling.rings, tiling.tiles(layer)
     counts = cut.tiles_in_strip, cut.pixel_tiles, tiling.channel_tiles(layer), layer.groups, team
     return _Problem(
         y=(*cut.y, cut.y.dilation * cut.pitch),
         x=(*cut.x, cut.x.dilation),
         output=(layer.images, layer.groups, layer.out_channels, *layer.out_size),
         slices=tiling.slices(layer),
-        divisors=tuple(map(fast_divmod, (cut.pitch, *counts))),
-        tiles=(cut.strip_width, tiling.tiles(layer), cut.pixel_tiles),
+        divisors=tuple(map(fast_divmod, (cut.pitch, *counts, tiles))),
+        tiles=(cut.strip_width, tiles * tiling.splits, cut.pixel_tiles),
+        split=(tiles, tiling.split_slices(layer)),
         team=team,
         stages=(tiling.patch_bytes, tiling.patch_room, rings.patch_stages, rings.weight_stages),
         workers=(workers, tiling.worker_bytes),

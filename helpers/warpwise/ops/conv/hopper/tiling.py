@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warpwise.jit.gpus import KIB, Gpu
@@ -19,6 +19,7 @@ _POSITIONS = range(32, 257, 16)
 _PITCHES = 16, 32, 64  # near which a wide plane's strips are tried
 _BUSY_STAGE_BYTES = 24 * KIB  # of patches that its products read
 _MOST_STAGE_TAPS, _MOST_CHANNELS_KEPT = 9, 512
+_MOST_SPLITS, _FEWEST_TO_SPLIT = 8, 12  # the second counts slices, times taps
 _STAGING_BYTES, _BARRIER_BYTES = 8 * KIB, KIB
 
 
@@ -87,15 +88,16 @@ class HopperTiling:
     row_bytes: int
     rings: Rings
     two_passes: bool
+    splits: int = 1  # workers that share a tile's slices (kernels/conv/hopper/split_k.cuh)
 
     def __str__(self) -> str:
         cut, (rows, columns) = self.cut, self.rings.stage_taps
         tile = f"{self.channels}x{cut.positions}/{cut.images} x{self.workers}"
         stage = f"{rows}x{columns}x{self.row_bytes} B{' kept' * self.rings.weights_stay}"
         patches = f"{cut.patches} of {cut.rows}x{cut.pitch}"
-        return (
-            f"wgmma {tile}, {stage}, {patches}, {'two passes' if self.two_passes else 'one pass'}"
-        )
+        passes = "two passes" if self.two_passes else "one pass"
+        split = f", k split in {self.splits}" * (self.splits > 1)
+        return f"wgmma {tile}, {stage}, {patches}, {passes}{split}"
 
     @property
     def channels(self) -> int:
@@ -114,12 +116,19 @@ class HopperTiling:
         return math.prod(self.rings.stage_taps) * self.channels * self.row_bytes
 
     @property
+    def accumulator_bytes(self) -> int:
+        return 4 * self.channels * self.cut.positions
+
+    @property
     def worker_bytes(self) -> int:
         weights = self.rings.weight_stages * self.stage_bytes
         return _fixed_bytes(self.consumers) + weights + self.rings.patch_stages * self.patch_room
 
     def slices(self, layer: Layer) -> int:
         return ceil_div(16 * layer.tap_chunks, self.row_bytes)
+
+    def split_slices(self, layer: Layer) -> int:
+        return ceil_div(self.slices(layer), self.splits)
 
     def last_bytes(self, layer: Layer) -> int:
         """What the last slice holds of a pixel, in whole steps of a wgmma."""
@@ -137,6 +146,8 @@ class HopperTiling:
 
     def workers_in_grid(self, layer: Layer, gpu: Gpu, measures: bool) -> int:
         """Whole teams, all of them resident. 0 if not even one fits."""
+        if self.splits > 1:
+            return self.tiles(layer) * self.splits
         resident, unit = gpu.multiprocessors * self.workers, self.team(measures)
         if self.rings.weights_stay:  # each worker must come back to the same channels
             unit *= layer.groups * self.channel_tiles(layer)
@@ -157,6 +168,17 @@ def tilings(layer: Layer, gpu: Gpu, measures: bool) -> Iterator[HopperTiling]:
                 tiling = HopperTiling(cut, consumers, workers, row_bytes, rings, two_passes)
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
+                    yield from _split(tiling, layer, gpu)
+
+
+def _split(tiling: HopperTiling, layer: Layer, gpu: Gpu) -> Iterator[HopperTiling]:
+    """Into as many parts as fit in one wave, or half as many. None of them is empty."""
+    slices = tiling.slices(layer)
+    if slices * layer.taps < _FEWEST_TO_SPLIT or tiling.workers > 1:
+        return
+    most = min(gpu.multiprocessors // tiling.tiles(layer), _MOST_SPLITS)
+    counts = {ceil_div(slices, ceil_div(slices, each)) for each in (most, most // 2) if each}
+    yield from (replace(tiling, splits=each) for each in sorted(counts - {1}))
 
 
 def _fixed_bytes(consumers: int) -> int:
