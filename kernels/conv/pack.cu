@@ -3,10 +3,12 @@
 #include "common/dependent_launch.cuh"
 #include "conv/pack.cuh"
 
+// Instance: pack<true>
+template <bool ALONG_CHANNELS>
 __global__ void pack(const Element* x, const Element* weight, char* x_scratch, char* weight_scratch,
                      const __grid_constant__ Operand of_x,
                      const __grid_constant__ Operand of_weight, int tap_chunks) {
     wait_for_earlier_kernels();
     let_next_kernel_start();
-    pack_operands({x, of_x, x_scratch}, {weight, of_weight, weight_scratch}, tap_chunks);
+    pack_operands<ALONG_CHANNELS>({x, of_x, x_scratch}, {weight, of_weight, weight_scratch}, tap_chunks);
 }

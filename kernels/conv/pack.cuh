@@ -21,8 +21,7 @@ __device__ __forceinline__ float for_mma(float value) {
 }
 #endif
 
-// A warp takes 16 pixels and 8 chunks of each. Lanes go along the pixels first, which is how NCHW
-// is read, and then across two chunks, so that what they write fills whole 32-byte sectors.
+// A warp takes 16 pixels and 8 chunks of each.
 constexpr int PACK_PIXELS = 16;
 constexpr int PACK_CHUNKS = 8;
 constexpr int CHUNKS_ABREAST = WARP_SIZE / PACK_PIXELS;
@@ -37,19 +36,25 @@ __device__ __forceinline__ long long piece_count(const Operand& operand, int sla
     return (pixel_count(operand) + PACK_PIXELS - 1) / PACK_PIXELS * slabs;
 }
 
-__device__ __forceinline__ void pack_piece(const Element* source, const Operand& operand,
-                                           int tap_chunks, long long first_pixel, int first_chunk,
-                                           char* scratch) {
-    const int lane = threadIdx.x % WARP_SIZE;
-    const long long pixel = first_pixel + lane % PACK_PIXELS;
-    if (pixel >= pixel_count(operand)) return;
-
+// Where a pixel's first channel is, in elements.
+__device__ __forceinline__ long long pixel_offset(const Operand& operand, long long pixel) {
     // Only the first division needs 64 bits, which take several times as long.
     const unsigned slice_pixels = operand.height * operand.width;
     const unsigned slice = pixel / slice_pixels, place = pixel % slice_pixels;
-    source += place % operand.width * operand.x_stride + place / operand.width * operand.y_stride +
-              slice % operand.groups * operand.channels * operand.channel_stride +
-              slice / operand.groups * operand.outer_stride;
+    return place % operand.width * operand.x_stride + place / operand.width * operand.y_stride +
+           slice % operand.groups * operand.channels * operand.channel_stride +
+           slice / operand.groups * operand.outer_stride;
+}
+
+// Lanes go along the pixels first, which is how NCHW is read, and then across two chunks, so that
+// what they write fills whole 32-byte sectors.
+__device__ __forceinline__ void pack_along_pixels(const Element* source, const Operand& operand,
+                                                  int tap_chunks, long long first_pixel,
+                                                  int first_chunk, char* scratch) {
+    const int lane = threadIdx.x % WARP_SIZE;
+    const long long pixel = first_pixel + lane % PACK_PIXELS;
+    if (pixel >= pixel_count(operand)) return;
+    source += pixel_offset(operand, pixel);
     first_chunk += lane / PACK_PIXELS;
 
     // All the loads come before the first store, so that they wait for memory together.
@@ -77,6 +82,39 @@ __device__ __forceinline__ void pack_piece(const Element* source, const Operand&
     }
 }
 
+// Where a pixel's channels are neighbours already, the lanes go along them, with a word each.
+__device__ __forceinline__ void pack_along_channels(const Element* source, const Operand& operand,
+                                                    int tap_chunks, long long first_pixel,
+                                                    int first_chunk, char* scratch) {
+    constexpr int WORD_VALUES = 4 / sizeof(Element);
+    using Word = Pack<Element, WORD_VALUES>;
+    const int lane = threadIdx.x % WARP_SIZE, word = 4 * first_chunk + lane;
+    const int pixels = min(pixel_count(operand) - first_pixel, 1LL * PACK_PIXELS);
+    const long long mine = pixel_offset(operand, first_pixel + min(lane, pixels - 1));
+
+    // With no condition on the loads, they wait for memory together.
+    Word words[PACK_PIXELS];
+#pragma unroll
+    for (int i = 0; i < PACK_PIXELS; ++i) {
+        const Element* first = source + __shfl_sync(ALL_LANES, mine, i);
+#pragma unroll
+        for (int v = 0; v < WORD_VALUES; ++v) {
+            words[i].values[v] = first[min(word * WORD_VALUES + v, operand.channels - 1)];
+        }
+    }
+    Word* packed = reinterpret_cast<Word*>(scratch + operand.packed_at) +
+                   first_pixel * (4 * operand.pixel_chunks) + word;
+#pragma unroll
+    for (int i = 0; i < PACK_PIXELS; ++i) {
+#pragma unroll
+        for (int v = 0; v < WORD_VALUES; ++v) {
+            const bool exists = word * WORD_VALUES + v < operand.channels;
+            words[i].values[v] = exists ? for_mma(words[i].values[v]) : from_float<Element>(0.0f);
+        }
+        if (i < pixels && word < 4 * tap_chunks) packed[i * 4 * operand.pixel_chunks] = words[i];
+    }
+}
+
 // An operand, and the memory that its `packed_at` counts from.
 struct Packing {
     const Element* source;
@@ -85,6 +123,7 @@ struct Packing {
 };
 
 // Packs whichever operands need it, with all the warps of a grid of any size.
+template <bool ALONG_CHANNELS = false>
 __device__ __forceinline__ void pack_operands(Packing x, Packing weight, int tap_chunks) {
     const int slabs = (tap_chunks + PACK_CHUNKS - 1) / PACK_CHUNKS;
     const long long input_pieces = piece_count(x.operand, slabs);
@@ -95,9 +134,16 @@ __device__ __forceinline__ void pack_operands(Packing x, Packing weight, int tap
          piece += gridDim.x * block_warps) {
         const bool of_input = piece < input_pieces;
         const unsigned n = of_input ? piece : piece - input_pieces;
-        pack_piece(of_input ? x.source : weight.source, of_input ? x.operand : weight.operand,
-                   tap_chunks, 1LL * (n / slabs) * PACK_PIXELS, n % slabs * PACK_CHUNKS,
-                   of_input ? x.scratch : weight.scratch);
+        const Element* source = of_input ? x.source : weight.source;
+        const Operand& operand = of_input ? x.operand : weight.operand;
+        char* scratch = of_input ? x.scratch : weight.scratch;
+        const long long pixel = 1LL * (n / slabs) * PACK_PIXELS;
+        const int chunk = n % slabs * PACK_CHUNKS;
+        if (ALONG_CHANNELS && operand.channel_stride == 1) {
+            pack_along_channels(source, operand, tap_chunks, pixel, chunk, scratch);
+        } else {
+            pack_along_pixels(source, operand, tap_chunks, pixel, chunk, scratch);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ from warpwise.jit.rounding import ceil_div
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 
 NOWHERE = -1
+FEW_CHUNKS = [2]
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
@@ -61,7 +62,10 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
     """`tensors` are x, the weight, and the memory for each one's copy."""
     if count := warps(layer, *both):
         types = {"ELEMENT": layer.dtype, "TENSOR_CORES": tensor_cores}
-        kernel = jit.course_kernel("conv/pack.cu", "pack", **types)
+        along_channels = layer.tap_chunks > FEW_CHUNKS[0] and any(
+            each.packed_at != NOWHERE and each.strides[1] == 1 for each in both
+        )
+        kernel = jit.course_kernel("conv/pack.cu", "pack", along_channels, **types)
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
 
 
