@@ -49,7 +49,7 @@ __device__ __forceinline__ long long pixel_offset(const Operand& operand, long l
 // Lanes go along the pixels first, which is how NCHW is read, and then across two chunks, so that
 // what they write fills whole 32-byte sectors.
 __device__ __forceinline__ void pack_along_pixels(const Element* source, const Operand& operand,
-                                                  int tap_chunks, long long first_pixel,
+                                                  long long first_pixel,
                                                   int first_chunk, char* scratch) {
     const int lane = threadIdx.x % WARP_SIZE;
     const long long pixel = first_pixel + lane % PACK_PIXELS;
@@ -78,13 +78,13 @@ __device__ __forceinline__ void pack_along_pixels(const Element* source, const O
         const int chunk = first_chunk + i * CHUNKS_ABREAST;
 #pragma unroll
         for (Element& value : chunks[i].values) value = for_mma(value);
-        if (chunk < tap_chunks) packed[pixel * operand.pixel_chunks + chunk] = chunks[i];
+        if (chunk < operand.pixel_chunks) packed[pixel * operand.pixel_chunks + chunk] = chunks[i];
     }
 }
 
 // Where a pixel's channels are neighbours already, the lanes go along them, with a word each.
 __device__ __forceinline__ void pack_along_channels(const Element* source, const Operand& operand,
-                                                    int tap_chunks, long long first_pixel,
+                                                    long long first_pixel,
                                                     int first_chunk, char* scratch) {
     constexpr int WORD_VALUES = 4 / sizeof(Element);
     using Word = Pack<Element, WORD_VALUES>;
@@ -111,7 +111,7 @@ __device__ __forceinline__ void pack_along_channels(const Element* source, const
             const bool exists = word * WORD_VALUES + v < operand.channels;
             words[i].values[v] = exists ? for_mma(words[i].values[v]) : from_float<Element>(0.0f);
         }
-        if (i < pixels && word < 4 * tap_chunks) packed[i * 4 * operand.pixel_chunks] = words[i];
+        if (i < pixels && word < 4 * operand.pixel_chunks) packed[i * 4 * operand.pixel_chunks] = words[i];
     }
 }
 
@@ -140,9 +140,9 @@ __device__ __forceinline__ void pack_operands(Packing x, Packing weight, int tap
         const long long pixel = 1LL * (n / slabs) * PACK_PIXELS;
         const int chunk = n % slabs * PACK_CHUNKS;
         if (ALONG_CHANNELS && operand.channel_stride == 1) {
-            pack_along_channels(source, operand, tap_chunks, pixel, chunk, scratch);
+            pack_along_channels(source, operand, pixel, chunk, scratch);
         } else {
-            pack_along_pixels(source, operand, tap_chunks, pixel, chunk, scratch);
+            pack_along_pixels(source, operand, pixel, chunk, scratch);
         }
     }
 }

@@ -1,6 +1,7 @@
 // y = relu(norm(conv(x, weight)) * gamma + beta + residual) on Hopper, with wgmma and TMA.
 //
-//   input       a map of x, channels-last: [images, groups, height, width, channels]
+//   input       a map of x, channels-last: [images, groups, height, width, channels];
+//               or of its planes: [images, groups, 1, channels, pixels]
 //   weight      a map of the weight: [groups, filter height, filter width, out channels, channels]
 //   raw, y      [images, out channels, out height, out width], before and after the norm; or null.
 //               A first pass stores what it has, the raw convolution, in y

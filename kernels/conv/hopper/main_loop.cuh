@@ -2,6 +2,7 @@
 // weights only one, so each has a ring of its own, and a thread that keeps it full.
 #pragma once
 
+#include "conv/hopper/planes.cuh"
 #include "conv/hopper/product.cuh"
 
 constexpr int MOST_STAGES = 16;
@@ -27,16 +28,21 @@ struct Cursor {
         if (++stage == depth) stage = 0, parity ^= refills;
     }
 
-    // For a producer: fills the next stage with a box of a tensor of five dimensions.
+    // For a producer: fills the next stage with a box of a tensor of five dimensions, or with
+    // several blocks that follow each other along the first.
+    template <int BLOCKS = 1>
     __device__ __forceinline__ void load(const TensorMap& map, int bytes, const int (&at)[5]) {
         ring.empty[stage].wait(parity ^ 1);
         ring.full[stage].arrive_and_expect(bytes);
-        asm volatile(
-            "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-            " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(address()),
-            "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]),
-            "r"(shared_address(&ring.full[stage]))
-            : "memory");
+#pragma unroll
+        for (int i = 0; i < BLOCKS; ++i) {
+            asm volatile(
+                "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(address() + i * BLOCK_BYTES),
+                "l"(&map), "r"(at[0] + i * BLOCK_PIXELS), "r"(at[1]), "r"(at[2]), "r"(at[3]),
+                "r"(at[4]), "r"(shared_address(&ring.full[stage]))
+                : "memory");
+        }
         advance();
     }
 
@@ -87,7 +93,12 @@ __device__ __forceinline__ void produce_patches(Cursor patches, const TensorMap&
         const int left = tile.left * p.x.stride - p.x.padding;
         for_each_patch(p, tile, [&](int k, int y, int x) {
             const int row = top + y * p.y.dilation, column = left + x * p.x.dilation;
-            patches.load(input, p.patch_bytes, {k, column, row, tile.group, tile.image});
+            if (READS_PLANES) {
+                patches.load<PATCH_BLOCKS>(input, p.patch_bytes,
+                                           {column, k, 0, tile.group, tile.image});
+            } else {
+                patches.load(input, p.patch_bytes, {k, column, row, tile.group, tile.image});
+            }
         });
     }
 }
@@ -147,6 +158,7 @@ __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cur
     bool has_begun = false;
     for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
+        if (READS_PLANES) transpose_patch(patch, 4 * consumer + threadIdx.x / WARP_SIZE % 4);
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
             const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;
             const unsigned a = filters / 16 % (1 << 14);

@@ -25,10 +25,6 @@ __device__ __forceinline__ long long start_of(const Problem& p, const Tile& tile
     return image + channel * (CHANNELS_LAST ? 1 : pixels);
 }
 
-__device__ __forceinline__ void sync_warpgroup() {
-    asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
-}
-
 #if VECTOR_STORES
 
 // A pixel's 64 channels are one line of 128 bytes, to which each of the four warps gives a quarter.

@@ -5,14 +5,8 @@
 
 #include "conv/hopper/team.cuh"
 
-constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
 using Fragment = Pack<float, 4>;
 constexpr int FRAGMENTS = POSITIONS / 8;  // in a thread's accumulators
-
-// The block has one worker. Barriers 1 and 2 are its warpgroups' own.
-__device__ __forceinline__ void sync_worker() {
-    asm volatile("bar.sync 3, %0;" ::"n"(WORKER_THREADS) : "memory");
-}
 
 // This thread's first fragment of what a worker leaves. Its others lie WORKER_THREADS apart.
 __device__ __forceinline__ Fragment* left_by(int worker, char* scratch, const Problem& p,

@@ -38,6 +38,7 @@
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
 #define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
+#define READS_PLANES 0   // 1: the input is NCHW (planes.cuh)
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define VECTOR_STORES 1  // the output is 16-bit and channels-last, in groups of 8 channels
 #define HAS_RESIDUAL 1
@@ -50,6 +51,7 @@ using Block = Roles<2>;  // one worker of two consumers, or up to two workers of
 
 constexpr int TILE_CHANNELS = CONSUMERS * WGMMA_M, WARP_CHANNELS = 16;
 constexpr int WORKER_WARPS = TILE_CHANNELS / WARP_CHANNELS;
+constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
 constexpr int SLOT = POSITIONS / IMAGES;  // one image's positions
 static_assert(SLOT % 8 == 0, "a fragment's 8 columns must belong to one image");
 
@@ -130,6 +132,16 @@ using Places = int[ROUNDS];
 
 __device__ __forceinline__ int lane() {
     return threadIdx.x % WARP_SIZE;
+}
+
+__device__ __forceinline__ void sync_warpgroup() {
+    asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
+}
+
+// Barriers 1 and 2 are the warpgroups' own.
+__device__ __forceinline__ void sync_worker() {
+    if (CONSUMERS == 1) return sync_warpgroup();
+    asm volatile("bar.sync 3, %0;" ::"n"(WORKER_THREADS) : "memory");
 }
 
 // Where this lane's positions lie in the output, in elements from the tile's first plane.

@@ -73,7 +73,8 @@ def worth_timing(ranked: list[Way]) -> list[Way]:
     def kind(way: Way) -> Hashable:
         if isinstance(way, Gemm) and isinstance(tiles := way.tiles, HopperTiling):
             width = tiles.cut.positions // 64
-            return way.unfolds, width, tiles.consumers, tiles.workers, tiles.two_passes
+            schedule = tiles.two_passes, tiles.splits, tiles.reads_planes
+            return way.unfolds, width, tiles.consumers, tiles.workers, schedule
         return way
 
     firsts: dict[Hashable, Way] = {}
@@ -109,16 +110,17 @@ class _Form:
         }
 
     def on_hopper(self) -> dict[Gemm, float]:
-        layer, gpu = launch.as_seen(self.layer, self.x), self.gpu
-        preparing = self._preparing(
-            packing.steps_for_tma(self.x, self.layer) is not None, _LAUNCH + _ON_THE_HOST
-        )
-        return {
-            Gemm(each, self.unfolds): preparing
-            + cost.time(each, layer, gpu, self.measures, self.has_residual)
-            + 2 * _ON_THE_HOST * each.two_passes
-            for each in tilings(layer, gpu, self.measures)
-        }
+        layer, gpu, times = launch.as_seen(self.layer, self.x), self.gpu, {}
+        in_place = packing.steps_for_tma(self.x, self.layer) is not None
+        for planes in (False, True) if launch.can_read_planes(self.layer, self.x) else (False,):
+            preparing = self._preparing(in_place or planes, _LAUNCH + _ON_THE_HOST)
+            times |= {
+                Gemm(each, self.unfolds): preparing
+                + cost.time(each, layer, gpu, self.measures, self.has_residual)
+                + 2 * _ON_THE_HOST * each.two_passes
+                for each in tilings(layer, gpu, self.measures, planes)
+            }
+        return times
 
     def _preparing(self, reads_x_in_place: bool, launch: float) -> float:
         layer, nowhere = self.layer, packing.NOWHERE

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.jit import Plan
-from warpwise.jit.rounding import ceil_div
+from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 
 NOWHERE = -1
@@ -67,6 +67,11 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
         )
         kernel = jit.course_kernel("conv/pack.cu", "pack", along_channels, **types)
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
+
+
+def pitch_for_tma(layer: Layer) -> int:
+    """The chunks in a copy's pixel. TMA is slow on rows that start in the middle of a sector."""
+    return round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
 
 
 def for_tma(

@@ -17,11 +17,11 @@ from warpwise.jit.rounding import round_up
 from warpwise.jit.tensor_maps import AnyBoxes, TensorMap
 from warpwise.ops.conv import packing
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
-from warpwise.ops.conv.hopper.tiling import LONGEST_STEP, HopperTiling
+from warpwise.ops.conv.hopper.tiling import BLOCK_PIXELS, LONGEST_STEP, HopperTiling
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
-ALIGN = [0, 0]
+ALIGN = [1]
 TRIM = [1]
 _THREADS = 384
 _COUNTER_BYTES = 32
@@ -59,6 +59,17 @@ def can_run(layer: Layer, gpu: jit.Gpu) -> bool:
         and layer.upsample == 1
         and max(layer.stride) <= LONGEST_STEP
         and max(padded, layer.images * padded // 512) <= INDEX_LIMIT
+    )
+
+
+def can_read_planes(layer: Layer, x: Tensor) -> bool:
+    """Whether kernels/conv/hopper/planes.cuh suits the layer. TMA's rows start on 16 bytes."""
+    return (
+        (layer.dtype, layer.taps, layer.out_size) == (torch.float32, 1, layer.size)
+        and layer.stride == layer.sampling == (1, 1)
+        and x.is_contiguous()
+        and packing.steps_for_tma(x, layer) is None
+        and layer.out_pixels % layer.chunk_values == x.data_ptr() % 16 == 0
     )
 
 
@@ -125,6 +136,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         ROW_BYTES=tiling.row_bytes,
         LAST_BYTES=tiling.last_bytes(seen) if TRIM[0] else tiling.row_bytes,
         SPLIT_K=tiling.splits > 1,
+        READS_PLANES=tiling.reads_planes,
         CHANNELS_LAST=layer.channels_last,
         VECTOR_STORES=layer.stores_vectors,
         HAS_RESIDUAL=epilogue.residual is not None and not tiling.two_passes,
@@ -154,16 +166,14 @@ def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any
 def _maps(
     plan: Plan, tiling: HopperTiling, layer: Layer, x: Tensor, weight: Tensor
 ) -> tuple[TensorMap, TensorMap]:
-    height, width = as_seen(layer, x).size
-    in_place = packing.steps_for_tma(x, layer)
-    aligned = round_up(layer.tap_chunks, tiling.row_bytes // 16)
-    pitches = (
-        aligned if ALIGN[0] else 0 if in_place else layer.tap_chunks,
-        aligned if ALIGN[1] else 0 if packing.is_packed(weight, layer) else layer.tap_chunks,
-    )
-    image, group, row, pixel = packing.packed_steps(layer, pitches[0]) if pitches[0] else in_place
-    tap = pitches[1] or layer.tap_chunks
-    x, weight = packing.for_tma(plan, layer, x, weight, pitches)
+    (height, width), steps = as_seen(layer, x).size, packing.steps_for_tma(x, layer)
+    pitch = layer.tap_chunks
+    if ALIGN[0] == 1: pitch = packing.pitch_for_tma(layer)
+    if ALIGN[0] == 2: pitch = round_up(pitch, tiling.row_bytes // 16)
+    copies = steps is None and not tiling.reads_planes, not packing.is_packed(weight, layer)
+    x, weight = packing.for_tma(plan, layer, x, weight, (pitch * copies[0], pitch * copies[1]))
+    image, group, row, pixel = steps or packing.packed_steps(layer, pitch)
+    tap = pitch if copies[1] else layer.tap_chunks
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps
 
@@ -181,16 +191,28 @@ def _maps(
         )
         return TensorMap(tensor, AnyBoxes(layout))
 
-    return mapped(
-        x,
-        (width, pixel, cut.pitch, cut.x.stride),
-        (height, row, cut.rows, cut.y.stride),
-        (layer.groups, group, 1, 1),
-        (layer.images, image, cut.images, 1),
-    ), mapped(
+    of_weight = mapped(
         weight,
         (layer.out_channels, layer.taps * tap, tiling.channels, 1),
         (taps[1], tap, columns, cut.x.period if columns > 1 else 1),
         (taps[0], taps[1] * tap, rows, cut.y.period if rows > 1 else 1),
         (layer.groups, layer.out_channels * layer.taps * tap, 1, 1),
     )
+    if tiling.reads_planes:
+        return _map_of_planes(tiling, layer, x), of_weight
+    return mapped(
+        x,
+        (width, pixel, cut.pitch, cut.x.stride),
+        (height, row, cut.rows, cut.y.stride),
+        (layer.groups, group, 1, 1),
+        (layer.images, image, cut.images, 1),
+    ), of_weight
+
+
+def _map_of_planes(tiling: HopperTiling, layer: Layer, x: Tensor) -> TensorMap:
+    plane = 4 * layer.out_pixels
+    group = layer.in_channels * plane
+    shape = layer.out_pixels, layer.in_channels, 1, layer.groups, layer.images
+    strides = plane, group, group, layer.groups * group
+    box = BLOCK_PIXELS, tiling.row_bytes // 4, 1, 1, 1
+    return TensorMap(x, AnyBoxes(Tiling(4, shape, strides, box, tf32=True)))

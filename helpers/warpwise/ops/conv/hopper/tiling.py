@@ -12,6 +12,7 @@ from warpwise.ops.conv.layer import Layer, Pair
 
 WARPGROUP_CHANNELS = 64
 K_BYTES = 32  # that one wgmma takes
+BLOCK_PIXELS = 32  # kernels/conv/hopper/planes.cuh
 MOST_STAGES = 16
 LONGEST_BOX, LONGEST_STEP = 256, 8  # TMA's limits, in any one dimension
 
@@ -89,12 +90,13 @@ class HopperTiling:
     rings: Rings
     two_passes: bool
     splits: int = 1  # workers that share a tile's slices (kernels/conv/hopper/split_k.cuh)
+    reads_planes: bool = False  # of an NCHW input (kernels/conv/hopper/planes.cuh)
 
     def __str__(self) -> str:
         cut, (rows, columns) = self.cut, self.rings.stage_taps
         tile = f"{self.channels}x{cut.positions}/{cut.images} x{self.workers}"
         stage = f"{rows}x{columns}x{self.row_bytes} B{' kept' * self.rings.weights_stay}"
-        patches = f"{cut.patches} of {cut.rows}x{cut.pitch}"
+        patches = f"{cut.patches} of {cut.rows}x{cut.pitch}{' in planes' * self.reads_planes}"
         passes = "two passes" if self.two_passes else "one pass"
         split = f", k split in {self.splits}" * (self.splits > 1)
         return f"wgmma {tile}, {stage}, {patches}, {passes}{split}"
@@ -154,18 +156,21 @@ class HopperTiling:
         return min(self.tiles(layer), resident - resident % unit)
 
 
-def tilings(layer: Layer, gpu: Gpu, measures: bool) -> Iterator[HopperTiling]:
+def tilings(
+    layer: Layer, gpu: Gpu, measures: bool, reads_planes: bool = False
+) -> Iterator[HopperTiling]:
     """All that fit in shared memory. A block has two consumers, in one worker or two."""
     kinds = (
         [(1, 2), (1, 1), (2, 1)] if layer.out_channels > WARPGROUP_CHANNELS else [(1, 2), (1, 1)]
     )
     pixel_bytes = 16 * layer.tap_chunks
     rows = [size for size in (128, 64) if size // 2 < pixel_bytes] or [32]
-    for cut, (consumers, workers), row_bytes in itertools.product(_cuts(layer), kinds, rows):
+    cuts = _cuts_in_blocks(layer) if reads_planes else _cuts(layer)
+    for cut, (consumers, workers), row_bytes in itertools.product(cuts, kinds, rows):
         room = gpu.shared_bytes_per_block // workers - _fixed_bytes(consumers)
         if rings := _rings(layer, cut, consumers, row_bytes, room):
             for two_passes in (False, True) if measures and cut.pixel_tiles > 1 else (False,):
-                tiling = HopperTiling(cut, consumers, workers, row_bytes, rings, two_passes)
+                tiling = HopperTiling(cut, consumers, workers, row_bytes, rings, two_passes, 1, reads_planes)
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
                     yield from _split(tiling, layer, gpu)
@@ -225,6 +230,15 @@ def _cuts(layer: Layer) -> Iterator[Cut]:
         for cut in cuts:
             if max(cut.pitch * cut.x.stride, cut.rows * cut.y.stride) <= LONGEST_BOX:
                 yield cut
+
+
+def _cuts_in_blocks(layer: Layer) -> Iterator[Cut]:
+    """For a 1x1 filter, to which a plane is one long row."""
+    y, x = _axes(layer, shares=False)
+    for positions in _POSITIONS:
+        if positions % BLOCK_PIXELS == 0:
+            strips = ceil_div(layer.out_pixels, positions)
+            yield Cut(positions, 1, y, x, positions, 1, strips, positions, 1)
 
 
 def _axes(layer: Layer, shares: bool) -> tuple[Axis, Axis]:
