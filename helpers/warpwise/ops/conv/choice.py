@@ -19,9 +19,9 @@ from warpwise.ops.conv.tiling import Tiling
 _MOST_TIMED = 20
 # In microseconds. A launch costs the host far more than the GPU, and in eager mode a small layer
 # waits for the host. So each counts for more here than a CUDA graph would show.
-_LAUNCH, _ON_THE_HOST = 1.5, 1.0
-_PACKING, _UNFOLDING = 3e-7, 4e-7  # for each byte that they read or write
-_PACKING_WARP = 7.5e-4  # however few channels it finds
+_LAUNCH, _ON_THE_HOST = 1.83, 1.0
+_PACKING, _UNFOLDING = 2.15e-07, 3.67e-07  # for each byte that they read or write
+_PACKING_WARP = 0.000865  # however few channels it finds
 _SMALL_LAYER = 14.0
 
 
@@ -114,9 +114,11 @@ class _Form:
         in_place = packing.steps_for_tma(self.x, self.layer) is not None
         for planes in (False, True) if launch.can_read_planes(self.layer, self.x) else (False,):
             preparing = self._preparing(in_place or planes, _LAUNCH + _ON_THE_HOST)
+            copies = not (in_place or planes), not packing.is_packed(self.weight, self.layer)
+            pitches = packing.pitches_for_tma(layer, copies)
             times |= {
                 Gemm(each, self.unfolds): preparing
-                + cost.time(each, layer, gpu, self.measures, self.has_residual)
+                + cost.time(each, layer, gpu, pitches, self.measures, self.has_residual)
                 + 2 * _ON_THE_HOST * each.two_passes
                 for each in tilings(layer, gpu, self.measures, planes)
             }

@@ -9,7 +9,7 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit import Plan
 from warpwise.jit.rounding import ceil_div, round_up
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 NOWHERE = -1
 FEW_CHUNKS = [2]
@@ -72,6 +72,11 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
 def pitch_for_tma(layer: Layer) -> int:
     """The chunks in a copy's pixel. TMA is slow on rows that start in the middle of a sector."""
     return round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
+
+
+def pitches_for_tma(layer: Layer, copies: tuple[bool, bool]) -> Pair:
+    of_x, of_weight = (pitch_for_tma(layer) if each else layer.tap_chunks for each in copies)
+    return of_x, of_weight
 
 
 def for_tma(

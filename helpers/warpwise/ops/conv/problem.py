@@ -36,6 +36,7 @@ Problem = jit.struct(
     packs_first=c_int,
     eps=c_float,
     relu=c_int,
+    early=c_int,
 )
 
 

@@ -4,39 +4,54 @@ import math
 
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.conv.hopper.tiling import HopperTiling
-from warpwise.ops.conv.layer import Layer
+from warpwise.ops.conv.hopper.tiling import K_BYTES, HopperTiling
+from warpwise.ops.conv.layer import Layer, Pair
 
 # In nanoseconds. The main loop:
-_MULTIPLYING = 0.22  # for each position, by one wgmma
-_ISSUING, _STAGE = 7.9, 130.0  # a wgmma, however narrow; and a stage's wait and release
-_LATENCY = 530.0  # from a release until the stage is full again
-_PATCH_ROW, _WEIGHT_ROW = 0.62, 0.76  # TMA's work for a row
-_RAGGED_PATCH, _RAGGED_WEIGHT = 0.29, 0.96  # and more where rows are not a whole number of stages
-_SKIPPING = 0.06  # and more where a stride skips pixels
+_MULTIPLYING = 0.217  # for each position, by one wgmma
+_SHARING = 0.0326  # and more if two workers take turns
+_ISSUING, _STAGE = 6.36, 70.8  # a wgmma, however narrow; and a stage's wait and release
+_LATENCY = 398.0  # from a release until the stage is full again
+_PATCH_ROW, _WEIGHT_ROW = 0.322, 0.322  # TMA's work for a row
+_ACROSS_LINES, _ACROSS_SECTORS = 0.111, 0.51  # and more, as a share, for rows that start within one
+_SKIPPING = 0.0593  # and more where a stride skips pixels
+_TRANSPOSING, _TRANSPOSED_PATCH = 0.005, 60.0  # a byte of planes; and the barrier after it
 # The epilogue:
-_FINISHING, _VECTOR, _VALUE = 550.0, 6.1, 11.0  # a tile; and a position, by how it is stored
+_FINISHING, _VECTOR, _VALUE = 647.0, 4.41, 7.26  # a tile; and a position, by how it is stored
+_BESIDE_ANOTHER = 0.0642  # and more, as a share, with two consumers
 _ADDED_VECTOR, _ADDED_VALUE = 20.0, 190.0  # its residual, for whose loads the epilogue waits
-_MEETING, _EACH_MEMBER = 1600.0, 69.0  # as a team
-_MEETING_AGAIN, _EACH_OF_MANY = 700.0, 18.0  # as a large team
+_MEETING, _EACH_MEMBER = 1710.0, 33.7  # as a team
+_MEETING_AGAIN, _EACH_OF_MANY = 619.0, 27.1  # as a large team
+_HANDING_OVER, _SPLIT_BYTE = 879.0, 0.0158  # in split-K; and a byte of each split's accumulators
 # The whole GPU:
-_STARTING, _COOPERATING, _SECOND_PASS = 670.0, 730.0, 3000.0
-_STREAMING, _REWRITING = 0.00046, 0.00027  # a byte to or from memory; and one in the second pass
-_FROM_L2 = 8e-05  # a byte
-_SHORT_RUN = 0.0052  # a run of a plane's outputs, for each of their bytes
-_PARTIAL = 0.052  # a channel's moments in one tile, written and merged
-_SAME_LINES, _SAME_RAGGED_LINES = 14.0, 18.0  # a worker's turn at weights that the others want too
+_STARTING, _COOPERATING, _SECOND_PASS = 1230.0, 843.0, 2610.0
+_STREAMING, _REWRITING = 0.000476, 0.00028  # a byte to or from memory; and one in the second pass
+_FROM_L2 = 7.66e-05  # a byte
+_SHORT_RUN = 0.00492  # a run of a plane's outputs, for each of their bytes
+_PARTIAL = 0.036  # a channel's moments in one tile, written and merged
+_SAME_LINES = 8.6  # a worker's turn at weights that the others want too
+_FIRST_PATCH = 0.482  # a row of it, which nothing overlaps
 
 _FEW_TILES = 32  # as in kernels/conv/hopper/statistics.cuh
 
 
 def time(
-    tiling: HopperTiling, layer: Layer, gpu: Gpu, measures: bool, has_residual: bool = False
+    tiling: HopperTiling,
+    layer: Layer,
+    gpu: Gpu,
+    pitches: Pair,
+    measures: bool,
+    has_residual: bool = False,
 ) -> float:
-    """In microseconds."""
+    """In microseconds. `pitches` are the chunks in a pixel of x and of the weight."""
     workers, team = tiling.workers_in_grid(layer, gpu, measures), tiling.team(measures)
-    tiles, stay, weights = tiling.tiles(layer), tiling.rings.weights_stay, _weights(tiling, layer)
-    busy, main_loop = _main_loop(tiling, layer, 0 if stay else weights)
+    tiles, stay = tiling.tiles(layer) * tiling.splits, tiling.rings.weights_stay
+    of_x, of_weight = (_misalignment(tiling, pitch) for pitch in pitches)
+    of_x = 1 if tiling.reads_planes else of_x
+    weights = _weight_rows(tiling, layer) * _WEIGHT_ROW * of_weight
+    row = _PATCH_ROW * of_x + (tiling.cut.x.stride > 1) * (_SKIPPING + _SKIPPING_IMAGES * (tiling.cut.images > 1))
+    loading = _patch_rows(tiling, layer) * row + weights * (not stay)
+    busy, main_loop = _main_loop(tiling, layer, loading)
     epilogue = _epilogue(tiling, layer, team, has_residual and not tiling.two_passes)
 
     # The busiest worker has its tiles one after another, and the busiest SM has its workers'.
@@ -44,39 +59,55 @@ def time(
     in_sm = waves * ceil_div(workers, gpu.multiprocessors)
     if team == 1:
         in_sm = min(in_sm, ceil_div(tiles, gpu.multiprocessors) + 1)
-    total = _slowest(waves * (main_loop + epilogue), in_sm * busy + epilogue, _bytes(tiling, layer))
+    from_l2 = _patch_rows(tiling, layer) * of_x + _weight_rows(tiling, layer) * of_weight * (not stay)
+    moving = _memory(tiling, layer) + tiles * from_l2 * tiling.row_bytes * _FROM_L2
+    moving *= 1 + _IN_STEP * (team > 1)
+    total = _slowest(waves * (main_loop + epilogue), in_sm * busy + epilogue, moving)
 
-    total += _STARTING + _COOPERATING * (team > 1) + weights * stay
-    rivals = workers / (layer.groups * tiling.channel_tiles(layer))
-    total += rivals * (_SAME_RAGGED_LINES if _is_ragged(tiling, layer) else _SAME_LINES)
+    total += _STARTING + tiling.cut.patch_pixels * _FIRST_PATCH
+    total += _COOPERATING * (team > 1 or tiling.splits > 1) + weights * stay
+    rivals = workers / (layer.groups * tiling.channel_tiles(layer) * tiling.splits)
+    total += rivals * _SAME_LINES * of_weight
     if tiling.splits > 1:
-        total += 2000 + tiling.splits * tiling.accumulator_bytes * 0.012
+        total += _HANDING_OVER + tiling.splits * tiling.accumulator_bytes * _SPLIT_BYTE
     if tiling.two_passes:
         partials = layer.planes * tiling.cut.pixel_tiles
         total += _SECOND_PASS + _output_bytes(layer) * _REWRITING + partials * _PARTIAL
     return total / 1000
 
+_PATCH, _FILLING, _REFILLING = 123.0, 0.0129, 0.398
+_IN_STEP = 0.0687
+_SKIPPING_IMAGES = 4.63
+_POWER = 2.54
+_WEIGHT_BYTE = 0.000233
 
-def _main_loop(tiling: HopperTiling, layer: Layer, weights: float) -> tuple[float, float]:
+
+def _main_loop(tiling: HopperTiling, layer: Layer, loading: float) -> tuple[float, float]:
     """How long one tile keeps the tensor cores or TMA busy, and how long its worker takes."""
     cut, rings, slices = tiling.cut, tiling.rings, tiling.split_slices(layer)
-    products = slices * layer.taps * tiling.row_bytes // 32
+    skipped = (tiling.row_bytes - tiling.last_bytes(layer)) * (tiling.splits == 1)
+    products = layer.taps * (slices * tiling.row_bytes - skipped) // K_BYTES
     # A narrow product waits for shared memory, from which it reads the weights as well.
     multiplying = products * tiling.consumers * max(cut.positions, 32 + cut.positions / 2)
-    row = _PATCH_ROW + _RAGGED_PATCH * _is_ragged(tiling, layer) + _SKIPPING * (cut.x.stride > 1)
-    loading = weights + slices * cut.patches * cut.patch_pixels * row
-    busy = _slowest(multiplying * _MULTIPLYING, loading)
-    stages = slices * cut.stages(rings.stage_taps)
-    refills = max(
-        0 if rings.weights_stay else stages / (rings.weight_stages - 1),
-        slices * cut.patches / (rings.patch_stages - 1),
-    )
-    return busy, _slowest(busy, stages * _STAGE + products * _ISSUING, refills * _LATENCY)
+    multiplying *= _MULTIPLYING + _SHARING * (tiling.workers > 1)
+    transposing = tiling.reads_planes * slices * tiling.patch_bytes * _TRANSPOSING
+    busy = _slowest(multiplying + transposing, loading)
+    patches, stages = slices * cut.patches, slices * cut.stages(rings.stage_taps)
+    issuing = stages * (_STAGE + tiling.reads_planes * _TRANSPOSED_PATCH) + products * _ISSUING
+    issuing += patches * _PATCH
+    # A place in a ring is filled, read, and held while the next stage of the weights is read.
+    filling = patches * (_LATENCY + tiling.patch_bytes * _FILLING)
+    refilling = (filling + transposing + multiplying * (1 + patches / stages)) / rings.patch_stages
+    if not rings.weights_stay:
+        filling = stages * (_LATENCY + tiling.stage_bytes * _FILLING)
+        refilling = max(refilling, (filling + 2 * multiplying) / rings.weight_stages)
+    return busy, _slowest(busy, issuing, refilling * _REFILLING)
 
 
 def _epilogue(tiling: HopperTiling, layer: Layer, team: int, adds: bool) -> float:
     vector, value = _VECTOR + adds * _ADDED_VECTOR, _VALUE + adds * _ADDED_VALUE
     total = _FINISHING + tiling.cut.positions * (vector if layer.stores_vectors else value)
+    total *= 1 + _BESIDE_ANOTHER * (tiling.consumers > 1)
     if team > 1:
         total += _MEETING + _EACH_MEMBER * min(team, _FEW_TILES)
     if team > _FEW_TILES:
@@ -84,31 +115,35 @@ def _epilogue(tiling: HopperTiling, layer: Layer, team: int, adds: bool) -> floa
     return total
 
 
-def _bytes(tiling: HopperTiling, layer: Layer) -> float:
-    """The time that memory and the L2 cache need, which all the SMs share."""
-    cut, reloads = tiling.cut, not tiling.rings.weights_stay
+def _memory(tiling: HopperTiling, layer: Layer) -> float:
+    """The time that memory needs, which all the SMs share."""
     x_bytes = 16 * layer.images * layer.groups * math.prod(layer.size) * layer.tap_chunks
-    rows = cut.patches * cut.patch_pixels + reloads * layer.taps * tiling.channels
-    from_l2 = tiling.tiles(layer) * tiling.slices(layer) * rows * tiling.row_bytes
-    total = (x_bytes + _output_bytes(layer)) * _STREAMING + from_l2 * _FROM_L2
-    if not layer.channels_last and cut.strips > 1:
-        total += _output_bytes(layer) * _SHORT_RUN / cut.strip_width
+    weight_bytes = 16 * layer.groups * layer.out_channels * layer.filter_chunks
+    total = (x_bytes + _output_bytes(layer)) * _STREAMING + weight_bytes * _WEIGHT_BYTE
+    if not layer.channels_last and tiling.cut.strips > 1:
+        total += _output_bytes(layer) * _SHORT_RUN / tiling.cut.strip_width
     return total
 
 
-def _weights(tiling: HopperTiling, layer: Layer) -> float:
-    row = _WEIGHT_ROW + _RAGGED_WEIGHT * _is_ragged(tiling, layer)
-    return tiling.split_slices(layer) * layer.taps * tiling.channels * row
+def _patch_rows(tiling: HopperTiling, layer: Layer) -> int:
+    return tiling.split_slices(layer) * tiling.cut.patches * tiling.cut.patch_pixels
+
+
+def _weight_rows(tiling: HopperTiling, layer: Layer) -> int:
+    """Those of the taps that a stage lacks count too: TMA fills them with zeros."""
+    stages = tiling.split_slices(layer) * tiling.cut.stages(tiling.rings.stage_taps)
+    return stages * tiling.stage_bytes // tiling.row_bytes
 
 
 def _output_bytes(layer: Layer) -> int:
     return layer.planes * layer.out_pixels * layer.dtype.itemsize
 
 
-def _is_ragged(tiling: HopperTiling, layer: Layer) -> bool:
-    return 16 * layer.tap_chunks % tiling.row_bytes > 0
+def _misalignment(tiling: HopperTiling, pitch: int) -> float:
+    """By what factor rows take longer, with so many chunks from one pixel to the next."""
+    return 1 + _ACROSS_LINES * (16 * pitch % tiling.row_bytes > 0) + _ACROSS_SECTORS * (pitch % 2)
 
 
 def _slowest(*times: float) -> float:
     """A little more than the longest, where others come close: they never overlap perfectly."""
-    return sum(each**3 for each in times) ** (1 / 3)
+    return sum(each**_POWER for each in times) ** (1 / _POWER)
