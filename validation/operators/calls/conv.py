@@ -75,6 +75,8 @@ CALLS = {
 HOPPER_CALLS = {
     "conv_hopper_half": lambda make: _on_hopper(make, 3, 72, 37, 43, dtype=HALF),
     "conv_hopper_from_rgb": lambda make: _on_hopper(make, 1, 3, 331, 333, dtype=torch.float32),
+    "conv_hopper_split_k": lambda make: _on_hopper(make, 1, 1001, 9, 11, dtype=HALF),
+    "conv_hopper_planes": lambda make: _pointwise(make, 2, 164, 36, 43),
 }
 SMALLEST = {
     "conv_batch_norm": (_batch_norm_with_residual, [IMAGE, (8, 8, 1, 1), *[CHANNELS] * 5, IMAGE]),
