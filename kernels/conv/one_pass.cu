@@ -9,7 +9,6 @@
 // There is one block of THREADS threads for each tile (tile.cuh).
 #include <cooperative_groups.h>
 
-#include "common/dependent_launch.cuh"
 #include "conv/convolve.cuh"
 #include "conv/output.cuh"
 #include "conv/pack.cuh"
@@ -19,8 +18,6 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
              const Element* residual, Element* y, char* scratch, const Problem problem) {
     const auto grid = cooperative_groups::this_grid();
     const Tile tile = my_tile(problem);
-    wait_for_earlier_kernels();
-    if (problem.early == 1) let_next_kernel_start();
     const float2 affine = load_affine(gamma, beta, tile);  // early, so that nobody waits for it
     if (problem.packs_first) {
         pack_operands({x, problem.input, scratch}, {weight, problem.weight, scratch},
@@ -29,7 +26,6 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     }
 
     Accumulators acc = convolve(x, weight, scratch, problem, tile);
-    if (problem.early == 2) let_next_kernel_start();
     write_tile_statistics(acc, scratch, problem, tile);
     grid.sync();  // every tile's statistics are written before any are merged
 

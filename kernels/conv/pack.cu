@@ -10,5 +10,6 @@ __global__ void pack(const Element* x, const Element* weight, char* x_scratch, c
                      const __grid_constant__ Operand of_weight, int tap_chunks) {
     wait_for_earlier_kernels();
     let_next_kernel_start();
-    pack_operands<ALONG_CHANNELS>({x, of_x, x_scratch}, {weight, of_weight, weight_scratch}, tap_chunks);
+    pack_operands<ALONG_CHANNELS>({x, of_x, x_scratch}, {weight, of_weight, weight_scratch},
+                                  tap_chunks);
 }

@@ -1,6 +1,6 @@
 // The main loop wants each pixel's channels side by side, in whole aligned chunks. An operand that
 // is stored any other way (NCHW, three channels, an odd view) is first copied into scratch as
-// [outer, group, y, x, channel], with zeros to fill each pixel's last chunk.
+// [outer, group, y, x, channel], with zeros after each pixel's last channel.
 #pragma once
 
 #include "common/mma.cuh"
@@ -49,8 +49,8 @@ __device__ __forceinline__ long long pixel_offset(const Operand& operand, long l
 // Lanes go along the pixels first, which is how NCHW is read, and then across two chunks, so that
 // what they write fills whole 32-byte sectors.
 __device__ __forceinline__ void pack_along_pixels(const Element* source, const Operand& operand,
-                                                  long long first_pixel,
-                                                  int first_chunk, char* scratch) {
+                                                  long long first_pixel, int first_chunk,
+                                                  char* scratch) {
     const int lane = threadIdx.x % WARP_SIZE;
     const long long pixel = first_pixel + lane % PACK_PIXELS;
     if (pixel >= pixel_count(operand)) return;
@@ -84,8 +84,8 @@ __device__ __forceinline__ void pack_along_pixels(const Element* source, const O
 
 // Where a pixel's channels are neighbours already, the lanes go along them, with a word each.
 __device__ __forceinline__ void pack_along_channels(const Element* source, const Operand& operand,
-                                                    long long first_pixel,
-                                                    int first_chunk, char* scratch) {
+                                                    long long first_pixel, int first_chunk,
+                                                    char* scratch) {
     constexpr int WORD_VALUES = 4 / sizeof(Element);
     using Word = Pack<Element, WORD_VALUES>;
     const int lane = threadIdx.x % WARP_SIZE, word = 4 * first_chunk + lane;
@@ -111,7 +111,8 @@ __device__ __forceinline__ void pack_along_channels(const Element* source, const
             const bool exists = word * WORD_VALUES + v < operand.channels;
             words[i].values[v] = exists ? for_mma(words[i].values[v]) : from_float<Element>(0.0f);
         }
-        if (i < pixels && word < 4 * operand.pixel_chunks) packed[i * 4 * operand.pixel_chunks] = words[i];
+        if (i < pixels && word < 4 * operand.pixel_chunks)
+            packed[i * 4 * operand.pixel_chunks] = words[i];
     }
 }
 
@@ -122,7 +123,8 @@ struct Packing {
     char* scratch;
 };
 
-// Packs whichever operands need it, with all the warps of a grid of any size.
+// Packs whichever operands need it, with all the warps of a grid of any size. Without
+// ALONG_CHANNELS, the lanes always go along the pixels.
 template <bool ALONG_CHANNELS = false>
 __device__ __forceinline__ void pack_operands(Packing x, Packing weight, int tap_chunks) {
     const int slabs = (tap_chunks + PACK_CHUNKS - 1) / PACK_CHUNKS;

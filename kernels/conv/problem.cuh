@@ -26,5 +26,4 @@ struct Problem {
     int packs_first;  // whether one_pass does the packing itself
     float eps;
     int relu;
-    int early;
 };

@@ -54,8 +54,8 @@ struct Team {
 
     // Scratch starts out as garbage, so the counters are cleared, and the whole grid must hear of
     // that. By the time that the first tile is computed, it has.
-    __device__ __forceinline__ Team(char* scratch, Barrier& cleared, const Problem& p,
-                                    int worker, int warp)
+    __device__ __forceinline__ Team(char* scratch, Barrier& cleared, const Problem& p, int worker,
+                                    int warp)
         : cleared(cleared), leads(warp == 0 && lane() == 0) {
         counter = reinterpret_cast<unsigned*>(scratch + p.counters_at) +
                   (worker / p.team * WORKER_WARPS + warp) * COUNTER_WORDS;

@@ -31,10 +31,10 @@
 #define AFFINE __half   // of gamma and beta
 #define POSITIONS 256   // a multiple of 16
 #define IMAGES 1
-#define CONSUMERS 1    // warpgroups in a worker, with 64 channels each
-#define ROW_BYTES 128  // of k, in a stage: 32, 64 or 128
+#define CONSUMERS 1     // warpgroups in a worker, with 64 channels each
+#define ROW_BYTES 128   // of k, in a stage: 32, 64 or 128
 #define LAST_BYTES 128  // and in the last slice of the input's channels: a multiple of 32
-#define STAGE_Y 1      // a stage of the weights holds so many rows of taps, and so many columns
+#define STAGE_Y 1       // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
 #define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
@@ -75,7 +75,7 @@ struct Problem {
     int slices;                                   // of ROW_BYTES, in one group's input channels
     int strip_width, tiles, pixel_tiles;
     int owned_tiles, split_slices;  // the tiles and the slices of one split of k (split_k.cuh)
-    int team;  // workers that hold a plane among them, or 1
+    int team;                       // workers that hold a plane among them, or 1
     FastDivmod by_pitch, by_tiles_in_strip, by_pixel_tiles, by_channel_tiles, by_groups, by_team;
     FastDivmod by_owned_tiles;
     int patch_bytes, patch_room, patch_stages, weight_stages;

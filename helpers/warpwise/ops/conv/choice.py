@@ -19,9 +19,10 @@ from warpwise.ops.conv.tiling import Tiling
 _MOST_TIMED = 20
 # In microseconds. A launch costs the host far more than the GPU, and in eager mode a small layer
 # waits for the host. So each counts for more here than a CUDA graph would show.
-_LAUNCH, _ON_THE_HOST = 1.83, 1.0
-_PACKING, _UNFOLDING = 2.15e-07, 3.67e-07  # for each byte that they read or write
-_PACKING_WARP = 0.000865  # however few channels it finds
+_LAUNCH, _ON_THE_HOST = 1.77, 1.0
+_TENSOR_MAPS = 0.7  # the host's too
+_PACKING, _UNFOLDING = 2.74e-07, 3.92e-07  # for each byte that they read or write
+_PACKING_WARP = 0.000808  # however few channels it finds
 _SMALL_LAYER = 14.0
 
 
@@ -118,8 +119,9 @@ class _Form:
             pitches = packing.pitches_for_tma(layer, copies)
             times |= {
                 Gemm(each, self.unfolds): preparing
+                + _TENSOR_MAPS
                 + cost.time(each, layer, gpu, pitches, self.measures, self.has_residual)
-                + 2 * _ON_THE_HOST * each.two_passes
+                + 2 * _ON_THE_HOST * (each.two_passes + (each.splits > 1))
                 for each in tilings(layer, gpu, self.measures, planes)
             }
         return times

@@ -12,11 +12,11 @@ from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 NOWHERE = -1
-FEW_CHUNKS = [2]
+_FEW_CHUNKS = 2  # in a pixel: they would leave most of a warp idle that went along them
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
-Pitches = tuple[int, int]  # the chunks in a pixel of x's copy, and of the weight's; 0 with no copy
+Copies = tuple[bool, bool]  # whether x gets a copy, and whether the weight does
 Operand = jit.struct(
     packed_at=c_int64,
     strides=c_int64 * 4,
@@ -62,35 +62,35 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
     """`tensors` are x, the weight, and the memory for each one's copy."""
     if count := warps(layer, *both):
         types = {"ELEMENT": layer.dtype, "TENSOR_CORES": tensor_cores}
-        along_channels = layer.tap_chunks > FEW_CHUNKS[0] and any(
+        along_channels = layer.tap_chunks > _FEW_CHUNKS and any(
             each.packed_at != NOWHERE and each.strides[1] == 1 for each in both
         )
         kernel = jit.course_kernel("conv/pack.cu", "pack", along_channels, **types)
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
 
 
-def pitch_for_tma(layer: Layer) -> int:
-    """The chunks in a copy's pixel. TMA is slow on rows that start in the middle of a sector."""
-    return round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
+def pitches_for_tma(layer: Layer, copies: Copies) -> Pair:
+    """The chunks in a pixel of x, and of the weight.
 
-
-def pitches_for_tma(layer: Layer, copies: tuple[bool, bool]) -> Pair:
-    of_x, of_weight = (pitch_for_tma(layer) if each else layer.tap_chunks for each in copies)
+    TMA is slow on rows that start in the middle of a 32-byte sector, so a copy's are padded.
+    """
+    padded = round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
+    of_x, of_weight = (padded if each else layer.tap_chunks for each in copies)
     return of_x, of_weight
 
 
 def for_tma(
-    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, pitches: Pitches
+    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, copies: Copies
 ) -> tuple[Tensor, Tensor]:
     """Both operands as a tensor map can describe them."""
-    both = operands(layer, x, weight, *(0 if pitch else NOWHERE for pitch in pitches))
-    copies: list[Tensor | None] = []
-    for each, pitch in zip(both, pitches, strict=True):
+    both = operands(layer, x, weight, *(0 if each else NOWHERE for each in copies))
+    made: list[Tensor | None] = []
+    for each, pitch in zip(both, pitches_for_tma(layer, copies), strict=True):
         each.pixel_chunks = pitch
         size = 16 * each.outer * each.groups * each.height * each.width * pitch
-        copies.append(plan.empty((size,), torch.int8) if pitch else None)
-    launch(plan, layer, True, (x, weight, *copies), both)
-    return x if copies[0] is None else copies[0], weight if copies[1] is None else copies[1]
+        made.append(None if each.packed_at == NOWHERE else plan.empty((size,), torch.int8))
+    launch(plan, layer, True, (x, weight, *made), both)
+    return x if made[0] is None else made[0], weight if made[1] is None else made[1]
 
 
 def has_whole_chunks(tensor: Tensor, layer: Layer) -> bool:

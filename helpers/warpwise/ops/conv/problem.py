@@ -36,7 +36,6 @@ Problem = jit.struct(
     packs_first=c_int,
     eps=c_float,
     relu=c_int,
-    early=c_int,
 )
 
 

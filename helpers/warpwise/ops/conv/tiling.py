@@ -104,8 +104,8 @@ _TILINGS = (
 _MULTIPLYING = 4.0  # one output's share of a stage, on tensor cores
 _FINISHING = 12  # one output's statistics, norm and store
 _SHARED_BYTES = 193000.0  # in a microsecond
-_STARTING, _SECOND_PASS = 4.92, 1.47  # microseconds
-_STREAMING, _REWRITING = 3.84e-07, 4.5e-07  # for a byte of x or y; and of y, in a second pass
+_STARTING, _SECOND_PASS = 4.88, 1.47  # microseconds
+_STREAMING, _REWRITING = 3.69e-07, 4.5e-07  # for a byte of x or y; and of y, in a second pass
 _FEW_WARPS = 1.35  # with under 8 warps, an SM has nothing to do while they wait
 _ALONE = 1.1  # blocks that run one at a time cannot hide each other's start and finish
 

@@ -8,29 +8,34 @@ from warpwise.ops.conv.hopper.tiling import K_BYTES, HopperTiling
 from warpwise.ops.conv.layer import Layer, Pair
 
 # In nanoseconds. The main loop:
-_MULTIPLYING = 0.217  # for each position, by one wgmma
-_SHARING = 0.0326  # and more if two workers take turns
-_ISSUING, _STAGE = 6.36, 70.8  # a wgmma, however narrow; and a stage's wait and release
-_LATENCY = 398.0  # from a release until the stage is full again
-_PATCH_ROW, _WEIGHT_ROW = 0.322, 0.322  # TMA's work for a row
-_ACROSS_LINES, _ACROSS_SECTORS = 0.111, 0.51  # and more, as a share, for rows that start within one
-_SKIPPING = 0.0593  # and more where a stride skips pixels
-_TRANSPOSING, _TRANSPOSED_PATCH = 0.005, 60.0  # a byte of planes; and the barrier after it
+_MULTIPLYING = 0.183  # for each position, by one wgmma
+_SHARING = 0.0371  # and more if two workers take turns
+_ISSUING, _STAGE = 4.64, 47.7  # a wgmma, however narrow; and a stage's wait and release
+_PATCH = 131.0  # a patch's wait and release
+_LATENCY, _FILLING = 313.0, 0.034  # from a release until the stage is full again; and for a byte
+_REFILLING = 0.349  # the share of a ring's round trips that nothing hides
+_PATCH_ROW, _WEIGHT_ROW = 0.176, 0.25  # TMA's work for a row
+_ACROSS_LINES, _ACROSS_SECTORS = 0.096, 0.539  # and more, as a share, if rows start inside one
+_SKIPPING = 0.0579  # and more where a stride skips pixels
+_TRANSPOSING, _TRANSPOSED_PATCH = 0.00652, 69.9  # a byte of planes; and the barrier after it
 # The epilogue:
-_FINISHING, _VECTOR, _VALUE = 647.0, 4.41, 7.26  # a tile; and a position, by how it is stored
-_BESIDE_ANOTHER = 0.0642  # and more, as a share, with two consumers
+_FINISHING, _VECTOR, _VALUE = 699.0, 4.17, 7.49  # a tile; and a position, by how it is stored
+_BESIDE_ANOTHER = 0.0533  # and more, as a share, with two consumers
 _ADDED_VECTOR, _ADDED_VALUE = 20.0, 190.0  # its residual, for whose loads the epilogue waits
-_MEETING, _EACH_MEMBER = 1710.0, 33.7  # as a team
-_MEETING_AGAIN, _EACH_OF_MANY = 619.0, 27.1  # as a large team
-_HANDING_OVER, _SPLIT_BYTE = 879.0, 0.0158  # in split-K; and a byte of each split's accumulators
+_MEETING, _EACH_MEMBER = 1020.0, 21.9  # as a team
+_MEETING_LATER = 695.0  # and more once the stores of earlier tiles are in the way
+_MEETING_AGAIN, _EACH_OF_MANY = 643.0, 27.9  # as a large team
+_HANDING_OVER, _SPLIT_BYTE = 231.0, 0.0117  # in split-K; and a byte of each split's accumulators
 # The whole GPU:
-_STARTING, _COOPERATING, _SECOND_PASS = 1230.0, 843.0, 2610.0
-_STREAMING, _REWRITING = 0.000476, 0.00028  # a byte to or from memory; and one in the second pass
-_FROM_L2 = 7.66e-05  # a byte
-_SHORT_RUN = 0.00492  # a run of a plane's outputs, for each of their bytes
-_PARTIAL = 0.036  # a channel's moments in one tile, written and merged
-_SAME_LINES = 8.6  # a worker's turn at weights that the others want too
-_FIRST_PATCH = 0.482  # a row of it, which nothing overlaps
+_STARTING, _COOPERATING, _SECOND_PASS = 1150.0, 1580.0, 2470.0
+_STREAMING, _REWRITING = 0.000329, 0.000348  # a byte to or from memory; and one in the second pass
+_WEIGHT_BYTE = 0.000189  # from memory
+_IN_STEP = 0.0512  # and more, as a share, for a team, whose workers all load at the same time
+_FROM_L2 = 7.01e-05  # a byte
+_SHORT_RUN = 0.00467  # a run of a plane's outputs, for each of their bytes
+_PARTIAL = 0.0362  # a channel's moments in one tile, written and merged
+_SAME_LINES = 10.1  # a worker's turn at weights that the others want too
+_FIRST_PATCH = 0.381  # a row of it, which nothing overlaps
 
 _FEW_TILES = 32  # as in kernels/conv/hopper/statistics.cuh
 
@@ -47,20 +52,24 @@ def time(
     workers, team = tiling.workers_in_grid(layer, gpu, measures), tiling.team(measures)
     tiles, stay = tiling.tiles(layer) * tiling.splits, tiling.rings.weights_stay
     of_x, of_weight = (_misalignment(tiling, pitch) for pitch in pitches)
-    of_x = 1 if tiling.reads_planes else of_x
-    weights = _weight_rows(tiling, layer) * _WEIGHT_ROW * of_weight
-    row = _PATCH_ROW * of_x + (tiling.cut.x.stride > 1) * (_SKIPPING + _SKIPPING_IMAGES * (tiling.cut.images > 1))
-    loading = _patch_rows(tiling, layer) * row + weights * (not stay)
-    busy, main_loop = _main_loop(tiling, layer, loading)
+    if tiling.reads_planes:
+        of_x = 1
+    patch_rows = _patch_rows(tiling, layer) * of_x
+    weight_rows = _weight_rows(tiling, layer) * of_weight
+    weights = weight_rows * _WEIGHT_ROW
+    patches = patch_rows * (_PATCH_ROW + _SKIPPING * (tiling.cut.x.stride > 1))
+    busy, main_loop = _main_loop(tiling, layer, patches + weights * (not stay))
     epilogue = _epilogue(tiling, layer, team, has_residual and not tiling.two_passes)
 
     # The busiest worker has its tiles one after another, and the busiest SM has its workers'.
     waves = ceil_div(tiles, workers)
+    if team > 1 and waves > 1:
+        epilogue += _MEETING_LATER
     in_sm = waves * ceil_div(workers, gpu.multiprocessors)
     if team == 1:
         in_sm = min(in_sm, ceil_div(tiles, gpu.multiprocessors) + 1)
-    from_l2 = _patch_rows(tiling, layer) * of_x + _weight_rows(tiling, layer) * of_weight * (not stay)
-    moving = _memory(tiling, layer) + tiles * from_l2 * tiling.row_bytes * _FROM_L2
+    rows = patch_rows + weight_rows * (not stay)
+    moving = _memory(tiling, layer) + tiles * rows * tiling.row_bytes * _FROM_L2
     moving *= 1 + _IN_STEP * (team > 1)
     total = _slowest(waves * (main_loop + epilogue), in_sm * busy + epilogue, moving)
 
@@ -74,12 +83,6 @@ def time(
         partials = layer.planes * tiling.cut.pixel_tiles
         total += _SECOND_PASS + _output_bytes(layer) * _REWRITING + partials * _PARTIAL
     return total / 1000
-
-_PATCH, _FILLING, _REFILLING = 123.0, 0.0129, 0.398
-_IN_STEP = 0.0687
-_SKIPPING_IMAGES = 4.63
-_POWER = 2.54
-_WEIGHT_BYTE = 0.000233
 
 
 def _main_loop(tiling: HopperTiling, layer: Layer, loading: float) -> tuple[float, float]:
@@ -145,5 +148,5 @@ def _misalignment(tiling: HopperTiling, pitch: int) -> float:
 
 
 def _slowest(*times: float) -> float:
-    """A little more than the longest, where others come close: they never overlap perfectly."""
-    return sum(each**_POWER for each in times) ** (1 / _POWER)
+    """More than the longest, where others come close: they never overlap perfectly."""
+    return math.hypot(*times)

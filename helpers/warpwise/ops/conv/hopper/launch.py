@@ -13,7 +13,6 @@ from warpwise import jit
 from warpwise.emulator import Tiling
 from warpwise.jit import Plan
 from warpwise.jit.divmod import FastDivmod, fast_divmod
-from warpwise.jit.rounding import round_up
 from warpwise.jit.tensor_maps import AnyBoxes, TensorMap
 from warpwise.ops.conv import packing
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
@@ -21,8 +20,6 @@ from warpwise.ops.conv.hopper.tiling import BLOCK_PIXELS, LONGEST_STEP, HopperTi
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
-ALIGN = [1]
-TRIM = [1]
 _THREADS = 384
 _COUNTER_BYTES = 32
 _Problem = jit.struct(
@@ -106,7 +103,8 @@ def launch(
     start = (kernel.cooperative if team > 1 or tiling.splits > 1 else kernel)[config]
 
     problem = _problem(tiling, seen, workers, team)
-    problem.merged_at, problem.counters_at, problem.splits_at = merged_at, counters_at, splits_at
+    problem.merged_at, problem.counters_at = merged_at, counters_at
+    problem.splits_at = splits_at
     if tiling.two_passes:
         problem.mode = _Mode.FIRST_PASS
         plan.launch(start, *maps, *[None] * 7, epilogue.raw, None, scratch, problem)
@@ -134,7 +132,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         STAGE_X=stage_taps[1],
         UNEVEN=cut.stages(stage_taps) * math.prod(stage_taps) > cut.y.taps * cut.x.taps,
         ROW_BYTES=tiling.row_bytes,
-        LAST_BYTES=tiling.last_bytes(seen) if TRIM[0] else tiling.row_bytes,
+        LAST_BYTES=tiling.last_bytes(seen),
         SPLIT_K=tiling.splits > 1,
         READS_PLANES=tiling.reads_planes,
         CHANNELS_LAST=layer.channels_last,
@@ -167,13 +165,10 @@ def _maps(
     plan: Plan, tiling: HopperTiling, layer: Layer, x: Tensor, weight: Tensor
 ) -> tuple[TensorMap, TensorMap]:
     (height, width), steps = as_seen(layer, x).size, packing.steps_for_tma(x, layer)
-    pitch = layer.tap_chunks
-    if ALIGN[0] == 1: pitch = packing.pitch_for_tma(layer)
-    if ALIGN[0] == 2: pitch = round_up(pitch, tiling.row_bytes // 16)
     copies = steps is None and not tiling.reads_planes, not packing.is_packed(weight, layer)
-    x, weight = packing.for_tma(plan, layer, x, weight, (pitch * copies[0], pitch * copies[1]))
+    x, weight = packing.for_tma(plan, layer, x, weight, copies)
+    pitch, tap = packing.pitches_for_tma(layer, copies)
     image, group, row, pixel = steps or packing.packed_steps(layer, pitch)
-    tap = pitch if copies[1] else layer.tap_chunks
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps
 

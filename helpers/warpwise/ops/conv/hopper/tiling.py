@@ -21,6 +21,7 @@ _PITCHES = 16, 32, 64  # near which a wide plane's strips are tried
 _BUSY_STAGE_BYTES = 24 * KIB  # of patches that its products read
 _MOST_STAGE_TAPS, _MOST_CHANNELS_KEPT = 9, 512
 _MOST_SPLITS, _FEWEST_TO_SPLIT = 8, 12  # the second counts slices, times taps
+_LONGEST_SLOT = 56  # of a tile's several images. With more, ptxas serializes the wgmmas
 _STAGING_BYTES, _BARRIER_BYTES = 8 * KIB, KIB
 
 
@@ -170,7 +171,9 @@ def tilings(
         room = gpu.shared_bytes_per_block // workers - _fixed_bytes(consumers)
         if rings := _rings(layer, cut, consumers, row_bytes, room):
             for two_passes in (False, True) if measures and cut.pixel_tiles > 1 else (False,):
-                tiling = HopperTiling(cut, consumers, workers, row_bytes, rings, two_passes, 1, reads_planes)
+                tiling = HopperTiling(
+                    cut, consumers, workers, row_bytes, rings, two_passes, reads_planes=reads_planes
+                )
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
                     yield from _split(tiling, layer, gpu)
@@ -275,7 +278,7 @@ def _whole_planes(layer: Layer, positions: int, y: Axis, x: Axis) -> Iterator[Cu
     height, width = layer.out_size
     for images in range(2, min(layer.images, 4) + 1):
         slot = positions // images
-        if positions % (8 * images) == 0:
+        if positions % (8 * images) == 0 and slot <= _LONGEST_SLOT:
             pitches = [each for each in range(width, slot // height + 1) if slot % each == 0]
             if pitches:
                 yield Cut(positions, images, y, x, pitches[-1], slot // pitches[-1], 1, width, 1)
