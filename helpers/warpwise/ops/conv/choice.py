@@ -111,7 +111,8 @@ class _Form:
         }
 
     def on_hopper(self) -> dict[Gemm, float]:
-        layer, gpu, times = launch.as_seen(self.layer, self.x), self.gpu, {}
+        layer, gpu = launch.as_seen(self.layer, self.x), self.gpu
+        times: dict[Gemm, float] = {}
         in_place = packing.steps_for_tma(self.x, self.layer) is not None
         for planes in (False, True) if launch.can_read_planes(self.layer, self.x) else (False,):
             preparing = self._preparing(in_place or planes, _LAUNCH + _ON_THE_HOST)
@@ -121,7 +122,7 @@ class _Form:
                 Gemm(each, self.unfolds): preparing
                 + _TENSOR_MAPS
                 + cost.time(each, layer, gpu, pitches, self.measures, self.has_residual)
-                + 2 * _ON_THE_HOST * (each.two_passes + (each.splits > 1))
+                + _ON_THE_HOST * (2 * each.two_passes + (each.splits > 1))
                 for each in tilings(layer, gpu, self.measures, planes)
             }
         return times
