@@ -36,6 +36,9 @@ def test_masked_infinite_and_rising_rows_behave_as_in_pytorch(device, dtype):
     source = fused.source(x)
     assert source.count("OnlineSum") == 2 and source.count("for (Index column") == 2
     for got, expected in zip(fused(x), all_three(x.double()), strict=True):
+        is_nan = expected.isnan()
+        assert torch.equal(got.isnan(), is_nan)
+        got, expected = got.masked_fill(is_nan, 0), expected.masked_fill(is_nan, 0)
         for row, wanted in zip(got, expected, strict=True):  # each by its own typical size
             assert_close(row, wanted, Tolerance(terms=WIDTH))
 

@@ -51,7 +51,7 @@ def tiles_with(**fields):
     def has_them(way):
         tiles = way.tiles
         found = {**vars(way), **vars(tiles), **tiles.cut._asdict(), "patches": tiles.cut.patches}
-        found |= tiles.rings._asdict()
+        found |= tiles.rings._asdict() | {"pixel_tiles": tiles.cut.pixel_tiles}
         return isinstance(tiles, HopperTiling) and all(found[n] == v for n, v in fields.items())
 
     return by_way(has_them)
@@ -108,6 +108,16 @@ def test_a_large_team_merges_in_two_steps(device):
         check(x, weight, residual=residual_for(x, weight))
 
 
+@pytest.mark.parametrize("hopper_of_three_sms", [6], indirect=True)
+@pytest.mark.parametrize("two_passes", [False, True])
+def test_splits_of_k_add_up_without_faults(device, monkeypatch, two_passes):
+    """The last split has fewer slices than the others, and its last slice is half empty."""
+    monkeypatch.setattr(tiling, "_FEWEST_TO_SPLIT", 1)
+    x, weight = operands(device, (1, 136, 5, 9), 8, (1, 2))
+    with tiles_with(**SMALL | {"row_bytes": 64}, splits=3, pixel_tiles=2, two_passes=two_passes):
+        check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
+
+
 def test_batch_norm_on_a_view(device):
     x, weight = operands(device, (1, 8, 6, 14), 8, 1)
     x = x[..., 2:9]  # its rows do not follow each other
@@ -133,6 +143,16 @@ def test_tf32_planes_of_several_images_in_a_tile(device):
     x += torch.arange(3.0).to(x)[:, None, None, None]
     with tiles_with(positions=32, images=2, consumers=2, row_bytes=64, two_passes=False):
         assert check_without_faults(x, weight, *vectors(weight), padding=(0, 1)).is_contiguous()
+
+
+@pytest.mark.parametrize("hopper_of_three_sms", [8], indirect=True)
+@pytest.mark.parametrize(("consumers", "row_bytes"), [(1, 64), (2, 128)])
+def test_a_1x1_filter_transposes_planes_without_faults(device, consumers, row_bytes):
+    """The last block of pixels and the last slice of channels are both partly outside."""
+    x, weight = operands(device, (3, 74, 7, 12), 140, 1, FLOAT, channels_last=False, groups=2)
+    fields = {"consumers": consumers, "row_bytes": row_bytes, "two_passes": False}
+    with tiles_with(reads_planes=True, positions=64, **fields):
+        check_without_faults(x, weight, *vectors(weight), groups=2)
 
 
 @pytest.mark.gpu

@@ -1,6 +1,7 @@
 // y = relu(norm(conv(x, weight)) * gamma + beta + residual) on Hopper, with wgmma and TMA.
 //
-//   input       a map of x, channels-last: [images, groups, height, width, channels]
+//   input       a map of x, channels-last: [images, groups, height, width, channels];
+//               or of its planes: [images, groups, 1, channels, pixels]
 //   weight      a map of the weight: [groups, filter height, filter width, out channels, channels]
 //   raw, y      [images, out channels, out height, out width], before and after the norm; or null.
 //               A first pass stores what it has, the raw convolution, in y
@@ -13,6 +14,7 @@
 #include "common/dependent_launch.cuh"
 #include "conv/hopper/main_loop.cuh"
 #include "conv/hopper/output.cuh"
+#include "conv/hopper/split_k.cuh"
 #include "conv/hopper/statistics.cuh"
 
 // A worker's. The stages of the weights follow it, and then those of the patches.
@@ -82,6 +84,10 @@ __device__ __forceinline__ void consume(Shared& shared, Cursor patches, Cursor w
         }
 
         convolve(acc, patches, weights, p, tile, consumer);
+        if (SPLIT_K) {
+            if (worker >= p.owned_tiles) return hand_over(acc, team, t.scratch, p, worker, warp);
+            add_other_splits(acc, team, t.scratch, p, worker, warp);
+        }
         Places places;
         find_places(places, p, tile);
 

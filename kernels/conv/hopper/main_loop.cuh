@@ -2,6 +2,7 @@
 // weights only one, so each has a ring of its own, and a thread that keeps it full.
 #pragma once
 
+#include "conv/hopper/planes.cuh"
 #include "conv/hopper/product.cuh"
 
 constexpr int MOST_STAGES = 16;
@@ -27,16 +28,21 @@ struct Cursor {
         if (++stage == depth) stage = 0, parity ^= refills;
     }
 
-    // For a producer: fills the next stage with a box of a tensor of five dimensions.
+    // For a producer: fills the next stage with a box of a tensor of five dimensions, or with
+    // several blocks that follow each other along the first.
+    template <int BLOCKS = 1>
     __device__ __forceinline__ void load(const TensorMap& map, int bytes, const int (&at)[5]) {
         ring.empty[stage].wait(parity ^ 1);
         ring.full[stage].arrive_and_expect(bytes);
-        asm volatile(
-            "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-            " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(address()),
-            "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]),
-            "r"(shared_address(&ring.full[stage]))
-            : "memory");
+#pragma unroll
+        for (int i = 0; i < BLOCKS; ++i) {
+            asm volatile(
+                "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                " [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(address() + i * BLOCK_BYTES),
+                "l"(&map), "r"(at[0] + i * BLOCK_PIXELS), "r"(at[1]), "r"(at[2]), "r"(at[3]),
+                "r"(at[4]), "r"(shared_address(&ring.full[stage]))
+                : "memory");
+        }
         advance();
     }
 
@@ -57,8 +63,8 @@ struct Cursor {
 
 // Calls visit(k, first tap's y, first tap's x) for each patch that a tile needs.
 template <typename Visit>
-__device__ __forceinline__ void for_each_patch(const Problem& p, Visit visit) {
-    for (int slice = 0, y = 0, x = 0; slice < p.slices;) {
+__device__ __forceinline__ void for_each_patch(const Problem& p, const Tile& tile, Visit visit) {
+    for (int slice = tile.first_slice, y = 0, x = 0; slice < tile.end_slice;) {
         visit(slice * ROW_VALUES, y, x);
         if (++x == p.x.period) x = 0, ++y;
         if (y == p.y.period) y = 0, ++slice;
@@ -85,9 +91,14 @@ __device__ __forceinline__ void produce_patches(Cursor patches, const TensorMap&
         const Tile tile = tile_at(p, index);
         const int top = tile.top * p.y.stride - p.y.padding;
         const int left = tile.left * p.x.stride - p.x.padding;
-        for_each_patch(p, [&](int k, int y, int x) {
+        for_each_patch(p, tile, [&](int k, int y, int x) {
             const int row = top + y * p.y.dilation, column = left + x * p.x.dilation;
-            patches.load(input, p.patch_bytes, {k, column, row, tile.group, tile.image});
+            if (READS_PLANES) {
+                patches.load<PATCH_BLOCKS>(input, p.patch_bytes,
+                                           {column, k, 0, tile.group, tile.image});
+            } else {
+                patches.load(input, p.patch_bytes, {k, column, row, tile.group, tile.image});
+            }
         });
     }
 }
@@ -96,7 +107,7 @@ __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap&
                                                 const Problem& p, int worker) {
     for (unsigned index = worker; index < p.tiles; index += p.workers) {
         const Tile tile = tile_at(p, index);
-        for_each_patch(p, [&](int k, int first_y, int first_x) {
+        for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
             for_each_stage(p, first_y, first_x, [&](int y, int x, int) {
                 weights.load(weight, WEIGHT_BYTES, {k, tile.channel, x, y, tile.group});
             });
@@ -105,36 +116,58 @@ __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap&
     }
 }
 
-// Starts the products of one stage's taps, from (y, x) on. The operands are addresses.
-__device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned weights, unsigned patch,
-                                               const Problem& p, int y, int x, bool adds) {
-    const unsigned a = weights / 16 % (1 << 14), b = patch / 16 % (1 << 14);
+// Starts the products of ROWS x COLUMNS taps, over BYTES of k. The operands count in 16 bytes.
+// A branch between the fence and the commit would make ptxas wait for each product in turn.
+template <int ROWS, int COLUMNS, int BYTES>
+__device__ __forceinline__ void multiply_taps(Accumulators& acc, unsigned a, unsigned b,
+                                              const Problem& p, bool adds) {
     begin_products();
 #pragma unroll
-    for (int tap = 0; tap < STAGE_Y * STAGE_X; ++tap) {
-        const int dy = tap / STAGE_X, dx = tap % STAGE_X;
-        const bool may_lack_row = UNEVEN && dy > 0 && dy == STAGE_Y - 1;
-        const bool may_lack_column = UNEVEN && dx > 0 && dx == STAGE_X - 1;
-        if (may_lack_row && y + dy * p.y.period >= p.y.taps) continue;
-        if (may_lack_column && x + dx * p.x.period >= p.x.taps) continue;
+    for (int tap = 0; tap < ROWS * COLUMNS; ++tap) {
+        const int dy = tap / COLUMNS, dx = tap % COLUMNS;
+        const unsigned filters = a + (dy * STAGE_X + dx) * (TAP_BYTES / 16);
         const unsigned shifted = b + (dy * p.y.shift + dx * p.x.shift) * (ROW_BYTES / 16);
 #pragma unroll
-        for (int k = 0; k < ROW_BYTES; k += K_BYTES) {
-            multiply(acc, a + (tap * TAP_BYTES + k) / 16, shifted + k / 16, adds || tap || k);
+        for (int k = 0; k < BYTES; k += K_BYTES) {
+            multiply(acc, filters + k / 16, shifted + k / 16, adds || tap || k);
         }
     }
     commit_products();
+}
+
+// The same for those taps of a stage that exist, from (y, x) on.
+template <int BYTES>
+__device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned a, unsigned b,
+                                               const Problem& p, int y, int x, bool adds) {
+    const bool lacks_row = UNEVEN && STAGE_Y > 1 && y + (STAGE_Y - 1) * p.y.period >= p.y.taps;
+    const bool lacks_column = UNEVEN && STAGE_X > 1 && x + (STAGE_X - 1) * p.x.period >= p.x.taps;
+    if (lacks_row && lacks_column) {
+        multiply_taps<STAGE_Y - 1, STAGE_X - 1, BYTES>(acc, a, b, p, adds);
+    } else if (lacks_row) {
+        multiply_taps<STAGE_Y - 1, STAGE_X, BYTES>(acc, a, b, p, adds);
+    } else if (lacks_column) {
+        multiply_taps<STAGE_Y, STAGE_X - 1, BYTES>(acc, a, b, p, adds);
+    } else {
+        multiply_taps<STAGE_Y, STAGE_X, BYTES>(acc, a, b, p, adds);
+    }
 }
 
 // This warpgroup's 64 channels of the tile.
 __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cursor& weights,
                                          const Problem& p, const Tile& tile, int consumer) {
     bool has_begun = false;
-    for_each_patch(p, [&](int, int first_y, int first_x) {
+    for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
+        if (READS_PLANES) transpose_patch(patch, 4 * consumer + threadIdx.x / WARP_SIZE % 4);
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
             const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;
-            multiply_stage(acc, filters, patch + shift * ROW_BYTES, p, y, x, has_begun);
+            const unsigned a = filters / 16 % (1 << 14);
+            const unsigned b = (patch + shift * ROW_BYTES) / 16 % (1 << 14);
+            if (LAST_BYTES < ROW_BYTES && k == (p.slices - 1) * ROW_VALUES) {
+                multiply_stage<LAST_BYTES>(acc, a, b, p, y, x, has_begun);
+            } else {
+                multiply_stage<ROW_BYTES>(acc, a, b, p, y, x, has_begun);
+            }
             // Wait only for the stage before, so that the tensor cores always have work queued.
             wait_for_products<1>();
             if (has_begun) weights.release(2);

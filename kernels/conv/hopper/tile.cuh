@@ -31,11 +31,14 @@
 #define AFFINE __half   // of gamma and beta
 #define POSITIONS 256   // a multiple of 16
 #define IMAGES 1
-#define CONSUMERS 1    // warpgroups in a worker, with 64 channels each
-#define ROW_BYTES 128  // of k, in a stage: 32, 64 or 128
-#define STAGE_Y 1      // a stage of the weights holds so many rows of taps, and so many columns
+#define CONSUMERS 1     // warpgroups in a worker, with 64 channels each
+#define ROW_BYTES 128   // of k, in a stage: 32, 64 or 128
+#define LAST_BYTES 128  // and in the last slice of the input's channels: a multiple of 32
+#define STAGE_Y 1       // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
+#define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
+#define READS_PLANES 0   // 1: the input is NCHW (planes.cuh)
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define VECTOR_STORES 1  // the output is 16-bit and channels-last, in groups of 8 channels
 #define HAS_RESIDUAL 1
@@ -48,6 +51,7 @@ using Block = Roles<2>;  // one worker of two consumers, or up to two workers of
 
 constexpr int TILE_CHANNELS = CONSUMERS * WGMMA_M, WARP_CHANNELS = 16;
 constexpr int WORKER_WARPS = TILE_CHANNELS / WARP_CHANNELS;
+constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
 constexpr int SLOT = POSITIONS / IMAGES;  // one image's positions
 static_assert(SLOT % 8 == 0, "a fragment's 8 columns must belong to one image");
 
@@ -70,12 +74,14 @@ struct Problem {
     int images, groups, channels, height, width;  // the output's; the channels of one group
     int slices;                                   // of ROW_BYTES, in one group's input channels
     int strip_width, tiles, pixel_tiles;
-    int team;  // workers that hold a plane among them, or 1
+    int owned_tiles, split_slices;  // the tiles and the slices of one split of k (split_k.cuh)
+    int team;                       // workers that hold a plane among them, or 1
     FastDivmod by_pitch, by_tiles_in_strip, by_pixel_tiles, by_channel_tiles, by_groups, by_team;
+    FastDivmod by_owned_tiles;
     int patch_bytes, patch_room, patch_stages, weight_stages;
     int workers, worker_bytes;  // in the grid; and each one's shared memory
     int weights_stay;  // all of a worker's tiles have the same weights, and its ring holds them all
-    long long merged_at, counters_at;  // in scratch, in bytes
+    long long merged_at, counters_at, splits_at;  // in scratch, in bytes
     Mode mode;
     float eps;
     int relu;
@@ -87,12 +93,21 @@ struct Tile {
     int number;     // among the tiles of its planes
     int top, left;  // the output pixel at the start of its first row
     int start;      // its first position in that row
+    int first_slice, end_slice;
 };
 
 // A team's tiles come first. Then channel tiles, so that workers which read the same pixels run at
 // the same time.
 __device__ __forceinline__ Tile tile_at(const Problem& p, unsigned index) {
     Tile tile;
+    tile.first_slice = 0, tile.end_slice = p.slices;
+    if (SPLIT_K) {
+        unsigned split = index;
+        index = p.by_owned_tiles.divmod(split);
+        tile.first_slice = split * p.split_slices;
+        tile.end_slice = min(tile.first_slice + p.split_slices, p.slices);
+    }
+
     tile.number = p.by_team.divmod(index);
     tile.channel = p.by_channel_tiles.divmod(index) * TILE_CHANNELS;
     tile.group = p.by_groups.divmod(index);
@@ -117,6 +132,16 @@ using Places = int[ROUNDS];
 
 __device__ __forceinline__ int lane() {
     return threadIdx.x % WARP_SIZE;
+}
+
+__device__ __forceinline__ void sync_warpgroup() {
+    asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
+}
+
+// Barriers 1 and 2 are the warpgroups' own.
+__device__ __forceinline__ void sync_worker() {
+    if (CONSUMERS == 1) return sync_warpgroup();
+    asm volatile("bar.sync 3, %0;" ::"n"(WORKER_THREADS) : "memory");
 }
 
 // Where this lane's positions lie in the output, in elements from the tile's first plane.

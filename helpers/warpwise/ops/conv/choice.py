@@ -19,9 +19,10 @@ from warpwise.ops.conv.tiling import Tiling
 _MOST_TIMED = 20
 # In microseconds. A launch costs the host far more than the GPU, and in eager mode a small layer
 # waits for the host. So each counts for more here than a CUDA graph would show.
-_LAUNCH, _ON_THE_HOST = 1.5, 1.0
-_PACKING, _UNFOLDING = 3e-7, 4e-7  # for each byte that they read or write
-_PACKING_WARP = 7.5e-4  # however few channels it finds
+_LAUNCH, _ON_THE_HOST = 1.77, 1.0
+_TENSOR_MAPS = 0.7  # the host's too
+_PACKING, _UNFOLDING = 2.74e-07, 3.92e-07  # for each byte that they read or write
+_PACKING_WARP = 0.000808  # however few channels it finds
 _SMALL_LAYER = 14.0
 
 
@@ -73,7 +74,8 @@ def worth_timing(ranked: list[Way]) -> list[Way]:
     def kind(way: Way) -> Hashable:
         if isinstance(way, Gemm) and isinstance(tiles := way.tiles, HopperTiling):
             width = tiles.cut.positions // 64
-            return way.unfolds, width, tiles.consumers, tiles.workers, tiles.two_passes
+            schedule = tiles.two_passes, tiles.splits, tiles.reads_planes
+            return way.unfolds, width, tiles.consumers, tiles.workers, schedule
         return way
 
     firsts: dict[Hashable, Way] = {}
@@ -110,15 +112,20 @@ class _Form:
 
     def on_hopper(self) -> dict[Gemm, float]:
         layer, gpu = launch.as_seen(self.layer, self.x), self.gpu
-        preparing = self._preparing(
-            packing.steps_for_tma(self.x, self.layer) is not None, _LAUNCH + _ON_THE_HOST
-        )
-        return {
-            Gemm(each, self.unfolds): preparing
-            + cost.time(each, layer, gpu, self.measures, self.has_residual)
-            + 2 * _ON_THE_HOST * each.two_passes
-            for each in tilings(layer, gpu, self.measures)
-        }
+        times: dict[Gemm, float] = {}
+        in_place = packing.steps_for_tma(self.x, self.layer) is not None
+        for planes in (False, True) if launch.can_read_planes(self.layer, self.x) else (False,):
+            preparing = self._preparing(in_place or planes, _LAUNCH + _ON_THE_HOST)
+            copies = not (in_place or planes), not packing.is_packed(self.weight, self.layer)
+            pitches = packing.pitches_for_tma(layer, copies)
+            times |= {
+                Gemm(each, self.unfolds): preparing
+                + _TENSOR_MAPS
+                + cost.time(each, layer, gpu, pitches, self.measures, self.has_residual)
+                + _ON_THE_HOST * (2 * each.two_passes + (each.splits > 1))
+                for each in tilings(layer, gpu, self.measures, planes)
+            }
+        return times
 
     def _preparing(self, reads_x_in_place: bool, launch: float) -> float:
         layer, nowhere = self.layer, packing.NOWHERE

@@ -8,13 +8,15 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.jit import Plan
-from warpwise.jit.rounding import ceil_div
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.jit.rounding import ceil_div, round_up
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 NOWHERE = -1
+_FEW_CHUNKS = 2  # in a pixel: they would leave most of a warp idle that went along them
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
+Copies = tuple[bool, bool]  # whether x gets a copy, and whether the weight does
 Operand = jit.struct(
     packed_at=c_int64,
     strides=c_int64 * 4,
@@ -23,6 +25,7 @@ Operand = jit.struct(
     channels=c_int,
     height=c_int,
     width=c_int,
+    pixel_chunks=c_int,
 )
 
 
@@ -37,11 +40,11 @@ def strides_of(x: Tensor, layer: Layer) -> tuple[int, int, int, int]:
 
 
 def operands(layer: Layer, x: Tensor, weight: Tensor, input_at: int, weight_at: int) -> Any:
+    of_x = len(x), layer.groups, layer.in_channels, *layer.size
+    of_weight = len(weight), 1, layer.in_channels, *layer.filter_size
     return (
-        Operand(
-            input_at, strides_of(x, layer), len(x), layer.groups, layer.in_channels, *layer.size
-        ),
-        Operand(weight_at, weight.stride(), len(weight), 1, layer.in_channels, *layer.filter_size),
+        Operand(input_at, strides_of(x, layer), *of_x, layer.tap_chunks),
+        Operand(weight_at, weight.stride(), *of_weight, layer.tap_chunks),
     )
 
 
@@ -59,22 +62,35 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
     """`tensors` are x, the weight, and the memory for each one's copy."""
     if count := warps(layer, *both):
         types = {"ELEMENT": layer.dtype, "TENSOR_CORES": tensor_cores}
-        kernel = jit.course_kernel("conv/pack.cu", "pack", **types)
+        along_channels = layer.tap_chunks > _FEW_CHUNKS and any(
+            each.packed_at != NOWHERE and each.strides[1] == 1 for each in both
+        )
+        kernel = jit.course_kernel("conv/pack.cu", "pack", along_channels, **types)
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
 
 
-def for_tma(plan: Plan, layer: Layer, x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Steps]:
-    """Both operands as a tensor map can describe them, and the steps through the input."""
-    steps, places, tensors = steps_for_tma(x, layer), [NOWHERE, NOWHERE], [x, weight]
-    if steps is None:
-        steps, places[0] = packed_steps(layer), 0
-        tensors[0] = plan.empty((16 * layer.images * steps[0],), torch.int8)
-    if not is_packed(weight, layer):
-        places[1] = 0
-        tensors[1] = plan.empty((16 * len(weight) * layer.filter_chunks,), torch.int8)
-    copies = [None if at == NOWHERE else each for each, at in zip(tensors, places, strict=True)]
-    launch(plan, layer, True, (x, weight, *copies), operands(layer, x, weight, *places))
-    return tensors[0], tensors[1], steps
+def pitches_for_tma(layer: Layer, copies: Copies) -> Pair:
+    """The chunks in a pixel of x, and of the weight.
+
+    TMA is slow on rows that start in the middle of a 32-byte sector, so a copy's are padded.
+    """
+    padded = round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
+    of_x, of_weight = (padded if each else layer.tap_chunks for each in copies)
+    return of_x, of_weight
+
+
+def for_tma(
+    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, copies: Copies
+) -> tuple[Tensor, Tensor]:
+    """Both operands as a tensor map can describe them."""
+    both = operands(layer, x, weight, *(0 if each else NOWHERE for each in copies))
+    made: list[Tensor | None] = []
+    for each, pitch in zip(both, pitches_for_tma(layer, copies), strict=True):
+        each.pixel_chunks = pitch
+        size = 16 * each.outer * each.groups * each.height * each.width * pitch
+        made.append(None if each.packed_at == NOWHERE else plan.empty((size,), torch.int8))
+    launch(plan, layer, True, (x, weight, *made), both)
+    return x if made[0] is None else made[0], weight if made[1] is None else made[1]
 
 
 def has_whole_chunks(tensor: Tensor, layer: Layer) -> bool:
@@ -85,10 +101,11 @@ def is_packed(weight: Tensor, layer: Layer) -> bool:
     return has_whole_chunks(weight, layer) and weight.permute(0, 2, 3, 1).is_contiguous()
 
 
-def packed_steps(layer: Layer) -> Steps:
-    row = layer.size[1] * layer.tap_chunks
+def packed_steps(layer: Layer, pitch: int = 0) -> Steps:
+    pixel = pitch or layer.tap_chunks
+    row = layer.size[1] * pixel
     group = layer.size[0] * row
-    return layer.groups * group, group, row, layer.tap_chunks
+    return layer.groups * group, group, row, pixel
 
 
 def steps_in_place(x: Tensor, layer: Layer) -> Steps | None:

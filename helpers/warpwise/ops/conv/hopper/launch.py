@@ -16,7 +16,7 @@ from warpwise.jit.divmod import FastDivmod, fast_divmod
 from warpwise.jit.tensor_maps import AnyBoxes, TensorMap
 from warpwise.ops.conv import packing
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
-from warpwise.ops.conv.hopper.tiling import LONGEST_STEP, HopperTiling
+from warpwise.ops.conv.hopper.tiling import BLOCK_PIXELS, LONGEST_STEP, HopperTiling
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
@@ -28,13 +28,15 @@ _Problem = jit.struct(
     output=c_int * 5,
     slices=c_int,
     tiles=c_int * 3,
+    split=c_int * 2,
     team=c_int,
-    divisors=FastDivmod * 6,
+    divisors=FastDivmod * 7,
     stages=c_int * 4,
     workers=c_int * 2,
     weights_stay=c_int,
     merged_at=c_int64,
     counters_at=c_int64,
+    splits_at=c_int64,
     mode=c_int,
     eps=c_float,
     relu=c_int,
@@ -54,6 +56,17 @@ def can_run(layer: Layer, gpu: jit.Gpu) -> bool:
         and layer.upsample == 1
         and max(layer.stride) <= LONGEST_STEP
         and max(padded, layer.images * padded // 512) <= INDEX_LIMIT
+    )
+
+
+def can_read_planes(layer: Layer, x: Tensor) -> bool:
+    """Whether kernels/conv/hopper/planes.cuh suits the layer. TMA's rows start on 16 bytes."""
+    return (
+        (layer.dtype, layer.taps, layer.out_size) == (torch.float32, 1, layer.size)
+        and layer.stride == layer.sampling == (1, 1)
+        and x.is_contiguous()
+        and packing.steps_for_tma(x, layer) is None
+        and layer.out_pixels % layer.chunk_values == x.data_ptr() % 16 == 0
     )
 
 
@@ -83,13 +96,15 @@ def launch(
     if team > 1:
         merged_at = places.reserve(layer.planes * STATISTICS_BYTES)
         counters_at = places.reserve(workers // team * 4 * tiling.consumers * _COUNTER_BYTES)
+    splits_at = places.reserve((tiling.splits - 1) * tiling.tiles(seen) * tiling.accumulator_bytes)
     scratch = plan.empty((places.bytes,), torch.int8) if places.bytes else None
-    kernel = _kernel(tiling, epilogue)
+    kernel = _kernel(tiling, epilogue, seen)
     config = min(workers, plan.gpu.multiprocessors), _THREADS, tiling.workers * tiling.worker_bytes
-    start = (kernel.cooperative if team > 1 else kernel)[config]
+    start = (kernel.cooperative if team > 1 or tiling.splits > 1 else kernel)[config]
 
     problem = _problem(tiling, seen, workers, team)
     problem.merged_at, problem.counters_at = merged_at, counters_at
+    problem.splits_at = splits_at
     if tiling.two_passes:
         problem.mode = _Mode.FIRST_PASS
         plan.launch(start, *maps, *[None] * 7, epilogue.raw, None, scratch, problem)
@@ -103,7 +118,7 @@ def launch(
         plan.launch(start, *maps, *inputs, raw, epilogue.y, statistics, scratch, problem)
 
 
-def _kernel(tiling: HopperTiling, epilogue: Epilogue) -> jit.Kernel:
+def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel:
     layer, cut, stage_taps = epilogue.layer, tiling.cut, tiling.rings.stage_taps
     return jit.course_kernel(
         "conv/hopper/conv.cu",
@@ -117,6 +132,9 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue) -> jit.Kernel:
         STAGE_X=stage_taps[1],
         UNEVEN=cut.stages(stage_taps) * math.prod(stage_taps) > cut.y.taps * cut.x.taps,
         ROW_BYTES=tiling.row_bytes,
+        LAST_BYTES=tiling.last_bytes(seen),
+        SPLIT_K=tiling.splits > 1,
+        READS_PLANES=tiling.reads_planes,
         CHANNELS_LAST=layer.channels_last,
         VECTOR_STORES=layer.stores_vectors,
         HAS_RESIDUAL=epilogue.residual is not None and not tiling.two_passes,
@@ -125,15 +143,16 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue) -> jit.Kernel:
 
 
 def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any:
-    cut, rings = tiling.cut, tiling.rings
+    cut, rings, tiles = tiling.cut, tiling.rings, tiling.tiles(layer)
     counts = cut.tiles_in_strip, cut.pixel_tiles, tiling.channel_tiles(layer), layer.groups, team
     return _Problem(
         y=(*cut.y, cut.y.dilation * cut.pitch),
         x=(*cut.x, cut.x.dilation),
         output=(layer.images, layer.groups, layer.out_channels, *layer.out_size),
         slices=tiling.slices(layer),
-        divisors=tuple(map(fast_divmod, (cut.pitch, *counts))),
-        tiles=(cut.strip_width, tiling.tiles(layer), cut.pixel_tiles),
+        divisors=tuple(map(fast_divmod, (cut.pitch, *counts, tiles))),
+        tiles=(cut.strip_width, tiles * tiling.splits, cut.pixel_tiles),
+        split=(tiles, tiling.split_slices(layer)),
         team=team,
         stages=(tiling.patch_bytes, tiling.patch_room, rings.patch_stages, rings.weight_stages),
         workers=(workers, tiling.worker_bytes),
@@ -145,8 +164,11 @@ def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any
 def _maps(
     plan: Plan, tiling: HopperTiling, layer: Layer, x: Tensor, weight: Tensor
 ) -> tuple[TensorMap, TensorMap]:
-    height, width = as_seen(layer, x).size
-    x, weight, (image, group, row, pixel) = packing.for_tma(plan, layer, x, weight)
+    (height, width), steps = as_seen(layer, x).size, packing.steps_for_tma(x, layer)
+    copies = steps is None and not tiling.reads_planes, not packing.is_packed(weight, layer)
+    x, weight = packing.for_tma(plan, layer, x, weight, copies)
+    pitch, tap = packing.pitches_for_tma(layer, copies)
+    image, group, row, pixel = steps or packing.packed_steps(layer, pitch)
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps
 
@@ -164,16 +186,28 @@ def _maps(
         )
         return TensorMap(tensor, AnyBoxes(layout))
 
+    of_weight = mapped(
+        weight,
+        (layer.out_channels, layer.taps * tap, tiling.channels, 1),
+        (taps[1], tap, columns, cut.x.period if columns > 1 else 1),
+        (taps[0], taps[1] * tap, rows, cut.y.period if rows > 1 else 1),
+        (layer.groups, layer.out_channels * layer.taps * tap, 1, 1),
+    )
+    if tiling.reads_planes:
+        return _map_of_planes(tiling, layer, x), of_weight
     return mapped(
         x,
         (width, pixel, cut.pitch, cut.x.stride),
         (height, row, cut.rows, cut.y.stride),
         (layer.groups, group, 1, 1),
         (layer.images, image, cut.images, 1),
-    ), mapped(
-        weight,
-        (layer.out_channels, layer.filter_chunks, tiling.channels, 1),
-        (taps[1], layer.tap_chunks, columns, cut.x.period if columns > 1 else 1),
-        (taps[0], taps[1] * layer.tap_chunks, rows, cut.y.period if rows > 1 else 1),
-        (layer.groups, layer.out_channels * layer.filter_chunks, 1, 1),
-    )
+    ), of_weight
+
+
+def _map_of_planes(tiling: HopperTiling, layer: Layer, x: Tensor) -> TensorMap:
+    plane = 4 * layer.out_pixels
+    group = layer.in_channels * plane
+    shape = layer.out_pixels, layer.in_channels, 1, layer.groups, layer.images
+    strides = plane, group, group, layer.groups * group
+    box = BLOCK_PIXELS, tiling.row_bytes // 4, 1, 1, 1
+    return TensorMap(x, AnyBoxes(Tiling(4, shape, strides, box, tf32=True)))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from warpwise.jit.gpus import KIB, Gpu
@@ -11,6 +11,8 @@ from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import Layer, Pair
 
 WARPGROUP_CHANNELS = 64
+K_BYTES = 32  # that one wgmma takes
+BLOCK_PIXELS = 32  # kernels/conv/hopper/planes.cuh
 MOST_STAGES = 16
 LONGEST_BOX, LONGEST_STEP = 256, 8  # TMA's limits, in any one dimension
 
@@ -18,6 +20,8 @@ _POSITIONS = range(32, 257, 16)
 _PITCHES = 16, 32, 64  # near which a wide plane's strips are tried
 _BUSY_STAGE_BYTES = 24 * KIB  # of patches that its products read
 _MOST_STAGE_TAPS, _MOST_CHANNELS_KEPT = 9, 512
+_MOST_SPLITS, _FEWEST_TO_SPLIT = 8, 12  # the second counts slices, times taps
+_LONGEST_SLOT = 56  # of a tile's several images. With more, ptxas serializes the wgmmas
 _STAGING_BYTES, _BARRIER_BYTES = 8 * KIB, KIB
 
 
@@ -86,15 +90,17 @@ class HopperTiling:
     row_bytes: int
     rings: Rings
     two_passes: bool
+    splits: int = 1  # workers that share a tile's slices (kernels/conv/hopper/split_k.cuh)
+    reads_planes: bool = False  # of an NCHW input (kernels/conv/hopper/planes.cuh)
 
     def __str__(self) -> str:
         cut, (rows, columns) = self.cut, self.rings.stage_taps
         tile = f"{self.channels}x{cut.positions}/{cut.images} x{self.workers}"
         stage = f"{rows}x{columns}x{self.row_bytes} B{' kept' * self.rings.weights_stay}"
-        patches = f"{cut.patches} of {cut.rows}x{cut.pitch}"
-        return (
-            f"wgmma {tile}, {stage}, {patches}, {'two passes' if self.two_passes else 'one pass'}"
-        )
+        patches = f"{cut.patches} of {cut.rows}x{cut.pitch}{' in planes' * self.reads_planes}"
+        passes = "two passes" if self.two_passes else "one pass"
+        split = f", k split in {self.splits}" * (self.splits > 1)
+        return f"wgmma {tile}, {stage}, {patches}, {passes}{split}"
 
     @property
     def channels(self) -> int:
@@ -113,12 +119,23 @@ class HopperTiling:
         return math.prod(self.rings.stage_taps) * self.channels * self.row_bytes
 
     @property
+    def accumulator_bytes(self) -> int:
+        return 4 * self.channels * self.cut.positions
+
+    @property
     def worker_bytes(self) -> int:
         weights = self.rings.weight_stages * self.stage_bytes
         return _fixed_bytes(self.consumers) + weights + self.rings.patch_stages * self.patch_room
 
     def slices(self, layer: Layer) -> int:
         return ceil_div(16 * layer.tap_chunks, self.row_bytes)
+
+    def split_slices(self, layer: Layer) -> int:
+        return ceil_div(self.slices(layer), self.splits)
+
+    def last_bytes(self, layer: Layer) -> int:
+        """What the last slice holds of a pixel, in whole steps of a wgmma."""
+        return round_up(16 * layer.tap_chunks, K_BYTES) - (self.slices(layer) - 1) * self.row_bytes
 
     def channel_tiles(self, layer: Layer) -> int:
         return ceil_div(layer.out_channels, self.channels)
@@ -132,26 +149,44 @@ class HopperTiling:
 
     def workers_in_grid(self, layer: Layer, gpu: Gpu, measures: bool) -> int:
         """Whole teams, all of them resident. 0 if not even one fits."""
+        if self.splits > 1:
+            return self.tiles(layer) * self.splits
         resident, unit = gpu.multiprocessors * self.workers, self.team(measures)
         if self.rings.weights_stay:  # each worker must come back to the same channels
             unit *= layer.groups * self.channel_tiles(layer)
         return min(self.tiles(layer), resident - resident % unit)
 
 
-def tilings(layer: Layer, gpu: Gpu, measures: bool) -> Iterator[HopperTiling]:
+def tilings(
+    layer: Layer, gpu: Gpu, measures: bool, reads_planes: bool = False
+) -> Iterator[HopperTiling]:
     """All that fit in shared memory. A block has two consumers, in one worker or two."""
     kinds = (
         [(1, 2), (1, 1), (2, 1)] if layer.out_channels > WARPGROUP_CHANNELS else [(1, 2), (1, 1)]
     )
     pixel_bytes = 16 * layer.tap_chunks
     rows = [size for size in (128, 64) if size // 2 < pixel_bytes] or [32]
-    for cut, (consumers, workers), row_bytes in itertools.product(_cuts(layer), kinds, rows):
+    cuts = _cuts_in_blocks(layer) if reads_planes else _cuts(layer)
+    for cut, (consumers, workers), row_bytes in itertools.product(cuts, kinds, rows):
         room = gpu.shared_bytes_per_block // workers - _fixed_bytes(consumers)
         if rings := _rings(layer, cut, consumers, row_bytes, room):
             for two_passes in (False, True) if measures and cut.pixel_tiles > 1 else (False,):
-                tiling = HopperTiling(cut, consumers, workers, row_bytes, rings, two_passes)
+                tiling = HopperTiling(
+                    cut, consumers, workers, row_bytes, rings, two_passes, reads_planes=reads_planes
+                )
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
+                    yield from _split(tiling, layer, gpu)
+
+
+def _split(tiling: HopperTiling, layer: Layer, gpu: Gpu) -> Iterator[HopperTiling]:
+    """Into as many parts as fit in one wave, or half as many. None of them is empty."""
+    slices = tiling.slices(layer)
+    if slices * layer.taps < _FEWEST_TO_SPLIT or tiling.workers > 1:
+        return
+    most = min(gpu.multiprocessors // tiling.tiles(layer), _MOST_SPLITS)
+    counts = {ceil_div(slices, ceil_div(slices, each)) for each in (most, most // 2) if each}
+    yield from (replace(tiling, splits=each) for each in sorted(counts - {1}))
 
 
 def _fixed_bytes(consumers: int) -> int:
@@ -200,6 +235,15 @@ def _cuts(layer: Layer) -> Iterator[Cut]:
                 yield cut
 
 
+def _cuts_in_blocks(layer: Layer) -> Iterator[Cut]:
+    """For a 1x1 filter, to which a plane is one long row."""
+    y, x = _axes(layer, shares=False)
+    for positions in _POSITIONS:
+        if positions % BLOCK_PIXELS == 0:
+            strips = ceil_div(layer.out_pixels, positions)
+            yield Cut(positions, 1, y, x, positions, 1, strips, positions, 1)
+
+
 def _axes(layer: Layer, shares: bool) -> tuple[Axis, Axis]:
     """Sharing patches saves loads and costs a halo, which grows with the dilation."""
     along = zip(layer.filter_size, layer.stride, layer.padding_before, layer.dilation, strict=True)
@@ -234,7 +278,7 @@ def _whole_planes(layer: Layer, positions: int, y: Axis, x: Axis) -> Iterator[Cu
     height, width = layer.out_size
     for images in range(2, min(layer.images, 4) + 1):
         slot = positions // images
-        if positions % (8 * images) == 0:
+        if positions % (8 * images) == 0 and slot <= _LONGEST_SLOT:
             pitches = [each for each in range(width, slot // height + 1) if slot % each == 0]
             if pitches:
                 yield Cut(positions, images, y, x, pitches[-1], slot // pitches[-1], 1, width, 1)
