@@ -5,6 +5,7 @@ python -m validation.matmul_costs fit times.jsonl                # prints COSTS,
 """
 
 import argparse
+import itertools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -24,6 +25,8 @@ from warpwise.ops.matmul.choice import Choice, ranked, worth_timing
 from warpwise.ops.matmul.operands import product_of
 
 Sample = dict[str, Any]  # the case, the kernel's class, the choice's Work, and its nanoseconds
+_STEPS = 700
+_SOFTNESS = 0.02  # predictions this near to each other are both likely to be chosen
 
 
 def multiplying_by(choice: Choice, a: Tensor, b: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
@@ -48,28 +51,43 @@ def sweep(seed: int, count: int) -> Iterator[Sample]:
                 }
 
 
-def fit(samples: list[Sample], start: costs.Costs) -> costs.Costs:
-    """Gauss-Newton on logarithms, which keeps the constants positive and the errors relative."""
-    work = costs.Work(*np.array([each["work"] for each in samples], dtype=float).T)
-    measured = np.log([each["time"] for each in samples])
-    cases = np.unique([each["case"] for each in samples], return_inverse=True)[1]
-    logs = prior = np.log(start)
+def fit(samples: list[Sample], start: dict[str, costs.Costs]) -> dict[str, costs.Costs]:
+    """Gradient descent on logarithms, which keeps the constants positive and the errors relative.
 
-    def errors(logs: np.ndarray) -> np.ndarray:
-        error = np.log(costs.nanoseconds(work, costs.Costs(*np.exp(logs)))) - measured
-        # An error that all of a case's candidates share changes no choice, so it counts for less.
-        shared = (np.bincount(cases, error) / np.bincount(cases))[cases]
-        return np.concatenate([error - 0.5 * shared, 0.05 * (logs - prior)])
+    True times keep the model sensible, but what counts is its choice. So the loss also has each
+    case's regret, expected over a softmax of the predictions. Large regrets count for more.
+    """
+    samples = sorted(samples, key=lambda each: each["kernel"])
+    work = {
+        kernel: costs.Work(*torch.tensor([each["work"] for each in own]).double().T.contiguous())
+        for kernel, own in itertools.groupby(samples, lambda each: each["kernel"])
+    }
+    measured = torch.tensor([each["time"] for each in samples]).double().log()
+    names, numbers = np.unique([each["case"] for each in samples], return_inverse=True)
+    cases, zeros = torch.from_numpy(numbers), torch.zeros(len(names)).double()
+    best = zeros.scatter_reduce(0, cases, measured, "amin", include_self=False)[cases]
+    regret = measured - best
 
-    for _ in range(60):
-        now = errors(logs)
-        weights = (1 + (now / 0.1) ** 2) ** -0.5  # a stray timing should not pull far
-        slopes = (
-            np.stack([errors(logs + 1e-4 * unit) - now for unit in np.eye(len(logs))], 1) / 1e-4
-        )
-        step = np.linalg.lstsq(slopes * weights[:, None], -now * weights, rcond=None)[0]
-        logs = logs + 0.5 * step.clip(-1, 1)
-    return costs.Costs(*(float(f"{each:.3g}") for each in np.exp(logs)))
+    prior = torch.tensor([start[kernel] for kernel in work]).double().log()
+    least = torch.tensor([0 if "overlap" in name else -np.inf for name in costs.Costs._fields])
+    logs = prior.clone().requires_grad_()
+    optimiser = torch.optim.Adam([logs], lr=0.04)
+    cooling = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+    for _ in range(_STEPS):
+        pairs = zip(work.values(), logs.exp(), strict=True)
+        times: list[Any] = [costs.nanoseconds(own, costs.Costs(*row)) for own, row in pairs]
+        predicted = torch.cat(times).log()
+        odds = ((best - predicted) / _SOFTNESS).exp()
+        chances = odds / zeros.index_add(0, cases, odds)[cases]
+        loss = (chances * (regret + 8 * regret**2)).sum() / len(names)
+        loss += 2 * (predicted - measured).square().mean() + 2e-5 * (logs - prior).square().sum()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        cooling.step()
+        logs.data.clamp_(min=least)  # two limits at most add up
+    rounded = ([float(f"{each:.3g}") for each in row] for row in logs.exp().tolist())
+    return start | {kernel: costs.Costs(*row) for kernel, row in zip(work, rounded, strict=True)}
 
 
 def regrets(samples: list[Sample], fitted: dict[str, costs.Costs]) -> dict[str, float]:
@@ -97,11 +115,9 @@ def main() -> None:
         return
 
     samples = [json.loads(line) for line in options.file.read_text(encoding="utf-8").splitlines()]
-    fitted = {}
-    for kernel, start in costs.COSTS.items():
-        own = [each for each in samples if each["kernel"] == kernel.__name__]
-        fitted[kernel.__name__] = fit(own, start) if own else start
-        print(f"{kernel.__name__}: {fitted[kernel.__name__]},")
+    fitted = fit(samples, {kernel.__name__: start for kernel, start in costs.COSTS.items()})
+    for kernel, constants in fitted.items():
+        print(f"{kernel}: {constants},")
     ratios = np.array(list(regrets(samples, fitted).values()))
     mean = np.exp(np.log(ratios).mean())
     print(

@@ -62,19 +62,28 @@ struct Epilogue {
     template <typename T, int COUNT>
     __device__ void store_by_threads(const float (&d)[COUNT], T* to, int64_t stride, int rows,
                                      int columns) {
-        const int lane = threadIdx.x % 32;
+        const unsigned lane = threadIdx.x % 32;
 #pragma unroll
         for (int part = 0; part < 2 * COUNT / PANEL_COLUMNS; ++part) {
             __syncwarp();  // the panel's last contents have left
             fill_panel<T>(panels[0], d, part);
             __syncwarp();  // every lane's part is in the panel
+            const int left = columns - PANEL_COLUMNS * part - lane;
+            T* target = to + PANEL_COLUMNS * part + lane;
+#pragma unroll 1
+            for (int top = 0; top < min(rows, 16); top += 8) {
+                T values[8][2];  // all are read before any is stored, so that their waits overlap
 #pragma unroll
-            for (int i = 0; i < 2 * 16; ++i) {
-                const int row = i / 2, in_panel = 32 * (i % 2) + lane;
-                const int column = PANEL_COLUMNS * part + in_panel;
-                const uint4& vector = panels[0].packs[row][(in_panel / 8) ^ (row % 8)];
-                const T value = reinterpret_cast<const T*>(&vector)[lane % 8];
-                if (row < rows && column < columns) to[row * stride + column] = value;
+                for (int i = 0; i < 2 * 8; ++i) {
+                    const int row = i / 2, half = i % 2;
+                    const uint4& vector = panels[0].packs[top + row][(4 * half + lane / 8) ^ row];
+                    values[row][half] = reinterpret_cast<const T*>(&vector)[lane % 8];
+                }
+#pragma unroll
+                for (int row = 0; row < 8; ++row, target += stride) {
+                    if (top + row < rows && left > 0) target[0] = values[row][0];
+                    if (top + row < rows && left > 32) target[32] = values[row][1];
+                }
             }
         }
     }

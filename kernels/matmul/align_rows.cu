@@ -29,6 +29,7 @@ constexpr int VECTORS = 4, WIDTH = 4;
 __global__ void align_rows(const T* x, T* aligned, Source source, int length) {
     const int64_t row = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;  // counted over the batch
     const int64_t matrix = row / source.rows;
+    let_next_kernel_start();  // safe before the wait: that one waits for this grid's end in turn
     wait_for_earlier_kernels();
     if (matrix >= source.matrices) return;
 

@@ -35,7 +35,11 @@ constexpr int COLUMNS = B_TRANSPOSED ? TILE_N : WIDTH;
 constexpr int THREADS_ACROSS = TILE_N / COLUMNS;
 constexpr int THREADS = THREADS_ACROSS * (TILE_K / WIDTH), WARPS = THREADS / WARP_SIZE;
 
-// The first `count` values at `address`, then zeros.
+// Where rows along k are read value by value, a thread's values lie a warp apart. Then the lanes of
+// each load are still neighbours.
+constexpr int SPACING = B_TRANSPOSED && !ALIGNED ? WARP_SIZE : 1;
+
+// A thread's values from `address` on. Those that are `count` or more away are zeros.
 __device__ __forceinline__ Vector load_vector(const T* address, int count) {
     Vector vector;
     if constexpr (ALIGNED) {
@@ -43,7 +47,9 @@ __device__ __forceinline__ Vector load_vector(const T* address, int count) {
         vector = *reinterpret_cast<const Vector*>(&bytes);
     } else {
 #pragma unroll
-        for (int i = 0; i < WIDTH; ++i) vector.values[i] = i < count ? address[i] : T{};
+        for (int i = 0; i < WIDTH; ++i) {
+            vector.values[i] = i * SPACING < count ? address[i * SPACING] : T{};
+        }
     }
     return vector;
 }
@@ -75,6 +81,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const WorkTile work = schedule.of_block(k);
     const Place place = work.place;
     const int column = threadIdx.x % THREADS_ACROSS * COLUMNS;  // within the tile
+    const unsigned along = threadIdx.x / THREADS_ACROSS;
+    const int k_in_step = along / SPACING * SPACING * WIDTH + along % SPACING;
     const int rows_left = m - place.row, columns_left = n - place.column - column;
     a += matrix_offset(a_strides, place.matrix, inner_count) + place.row * a_strides.row;
     b += matrix_offset(b_strides, place.matrix, inner_count);
@@ -83,8 +91,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 
     float acc[TILE_M][COLUMNS] = {};
 #pragma unroll 1
-    for (int at = work.first_k + threadIdx.x / THREADS_ACROSS * WIDTH; at < work.end_k;
-         at += TILE_K) {
+    for (int at = work.first_k + k_in_step; at < work.end_k; at += TILE_K) {
         const int k_left = work.end_k - at;
 #if B_TRANSPOSED
         const Patch<COLUMNS> b_patch(b + at, b_strides.row, columns_left, k_left);

@@ -11,12 +11,23 @@
 //               thread 4   thread 5   thread 6   thread 7
 //     pass 1    thread 0   thread 1   ...
 //
-// With WHOLE_VECTORS, every row starts at a multiple of 16 bytes, and is filled up with zeros to
-// the next one. Then no vector is misaligned or half outside the matrix. Without, a thread puts its
-// vector together value by value. That pays where align_rows.cu's copy would cost more.
+// With WHOLE_VECTORS, every row starts at a multiple of WIDTH values, and is filled up with zeros
+// to the next one. Then no vector is misaligned or half outside the matrix. Without, a thread puts
+// its vector together value by value. That pays where align_rows.cu's copy would cost more. Better
+// still is a WIDTH that does divide the rows, even one of 4 bytes, which cp.async can move.
 #pragma once
 
+#include "common/async_copy.cuh"
 #include "common/vector.cuh"
+
+// copy_16_async for 4 bytes. They pass through the L1 cache, and a T4 cannot do it.
+__device__ __forceinline__ void copy_4_async(void* shared, const void* global, bool valid) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
+                 :
+                 : "r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))), "l"(global),
+                   "r"(valid ? 4 : 0)
+                 : "memory");
+}
 
 template <typename T, int WIDTH, int TILE_SIDE, int DEPTH, bool K_IN_ROWS, int BLOCK_THREADS,
           bool WHOLE_VECTORS>
@@ -25,8 +36,10 @@ struct Reader {
     static constexpr int COLUMNS = K_IN_ROWS ? DEPTH : TILE_SIDE;
 
     // A pass is as wide as the largest power of two that divides the tile: 128 of 128, or 32 of 96.
-    static constexpr int PASS_COLUMNS = COLUMNS & -COLUMNS;
-    static constexpr int PASS_ROWS = BLOCK_THREADS * WIDTH / PASS_COLUMNS;
+    // It is narrower if the block has too few threads for that.
+    static constexpr int WIDEST = COLUMNS & -COLUMNS, PER_PASS = BLOCK_THREADS * WIDTH;
+    static constexpr int PASS_COLUMNS = WIDEST < PER_PASS ? WIDEST : PER_PASS;
+    static constexpr int PASS_ROWS = PER_PASS / PASS_COLUMNS;
     static constexpr int PASSES_DOWN = ROWS / PASS_ROWS;
     static constexpr int PASSES = PASSES_DOWN * (COLUMNS / PASS_COLUMNS);
     static_assert(ROWS % PASS_ROWS == 0, "the threads must share a tile evenly");

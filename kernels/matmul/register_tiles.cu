@@ -11,6 +11,7 @@
 //
 // Launch one block of THREADS for each work tile, with sizeof(Stage[2]) of shared memory.
 
+#include "common/async_copy.cuh"
 #include "common/dependent_launch.cuh"
 #include "common/vector.cuh"
 #include "problem.cuh"
@@ -21,7 +22,8 @@
 #define ELEMENT float
 #define A_TRANSPOSED false
 #define B_TRANSPOSED false
-#define ALIGNED true
+#define ALIGNED true  // the rows of A and B are whole vectors
+#define RAGGED false  // the rows of C are not
 #define TILE_M 128
 #define TILE_N 128
 #define TILE_K 8
@@ -48,21 +50,44 @@ struct alignas(16) Stage {
     float b[TILE_K][TILE_N + VECTOR];
 };
 
-// Prefetches an operand's tiles from global to shared memory, by way of registers. A load holds a
-// thread up only when its value is needed, so work between `fetch` and `store` hides the wait.
+// Prefetches an operand's tiles from global to shared memory. Work between `fetch` and `store`
+// hides the wait.
 template <int TILE_SIDE, bool K_IN_ROWS>
 struct Prefetcher {
+    using Tile = float[TILE_K][TILE_SIDE + VECTOR];
+
+#if __CUDA_ARCH__ >= 800 && !ALIGNED
+    // Single values go straight to their places, by cp.async.
+    using TileReader = Reader<T, 1, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS, true>;
+    TileReader reader;
+
+    __device__ void fetch(Tile& tile) {
+#pragma unroll
+        for (int pass = 0; pass < TileReader::PASSES; ++pass) {
+            const unsigned row = reader.row(pass), column = reader.column(pass);
+            float* target = K_IN_ROWS ? &tile[column][row] : &tile[row][column];
+            copy_4_async(target, reader.address(pass), reader.inside(pass));
+        }
+        commit_copies();
+        reader.next_tile();
+    }
+
+    __device__ void store(Tile&) const {
+        wait_for_copies<0>();
+    }
+#else
+    // Vectors go by way of registers. A load holds a thread up only when its value is needed.
     using TileReader = Reader<T, VECTOR, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS, ALIGNED>;
     TileReader reader;
     Pack<T, VECTOR> vectors[TileReader::PASSES];
 
-    __device__ void fetch() {
+    __device__ void fetch(Tile&) {
 #pragma unroll
         for (int pass = 0; pass < TileReader::PASSES; ++pass) vectors[pass] = reader.load(pass);
         reader.next_tile();
     }
 
-    __device__ void store(float (&tile)[TILE_K][TILE_SIDE + VECTOR]) const {
+    __device__ void store(Tile& tile) const {
 #pragma unroll
         for (int pass = 0; pass < TileReader::PASSES; ++pass) {
             const unsigned row = reader.row(pass), column = reader.column(pass);
@@ -78,6 +103,7 @@ struct Prefetcher {
             }
         }
     }
+#endif
 };
 
 // What a thread needs for one k: its part of a column of A, and of a row of B.
@@ -128,20 +154,50 @@ __device__ __forceinline__ void store_tile(const float (&acc)[THREAD_M][THREAD_N
             Pack<T, VECTOR> vector;
 #pragma unroll
             for (int e = 0; e < VECTOR; ++e) vector.values[e] = from_float<T>(acc[i][j + e]);
-            T* target = c + row * n + column;
-            if (n % VECTOR == 0) {
-                store_pack(target, vector);
-            } else {  // the vector may be misaligned, or hang over the edge
+            store_pack(c + row * n + column, vector);
+        }
+    }
+}
+
+// Where C is RAGGED, a thread's vectors are misaligned, and stored value by value they would write
+// each sector four times. So a warp passes its rows through shared memory, one of each lane's at a
+// time, and stores 32 neighbours at once. `corner` is the warp's, and `rows` and `columns` count
+// from there to C's edges.
+using Rows = float[LANES_M][WARP_N];
+static_assert(THREADS / 32 * sizeof(Rows) <= sizeof(Stage[2]));
+
+__device__ __forceinline__ void store_ragged(const float (&acc)[THREAD_M][THREAD_N], Rows& staged,
+                                             T* corner, int n, int rows, int columns) {
+    const int lane = threadIdx.x % 32;
 #pragma unroll
-                for (int e = 0; e < VECTOR; ++e) {
-                    if (column + e < n) target[e] = vector.values[e];
-                }
+    for (int i = 0; i < THREAD_M; ++i) {
+#pragma unroll
+        for (int j = 0; j < THREAD_N; j += VECTOR) {
+            const Pack<float, VECTOR> sums{acc[i][j], acc[i][j + 1], acc[i][j + 2], acc[i][j + 3]};
+            store_pack(&staged[lane / LANES_N][lane % LANES_N * VECTOR + j * LANES_N], sums);
+        }
+        __syncwarp();  // every lane's part is in the rows
+        float values[LANES_M][WARP_N / 32];
+#pragma unroll
+        for (int each = 0; each < LANES_M; ++each) {
+#pragma unroll
+            for (int j = 0; j < WARP_N / 32; ++j) values[each][j] = staged[each][32 * j + lane];
+        }
+        __syncwarp();  // they have been read before the next ones overwrite them
+#pragma unroll
+        for (int each = 0; each < LANES_M; ++each) {
+            const int row = (i / VECTOR * LANES_M + each) * VECTOR + i % VECTOR;
+            T* target = corner + lane + int64_t{row} * n;
+#pragma unroll
+            for (int j = 0; j < WARP_N; j += 32) {
+                const T value = from_float<T>(values[each][j / 32]);
+                if (row < rows && j + lane < columns) target[j] = value;
             }
         }
     }
 }
 
-// The same for a block that had only a part of k. `rows` counts from its tile's top to C's edge.
+// For a block that had only a part of k. `rows` counts from its tile's top to C's edge.
 __device__ __forceinline__ void store_partial(const float (&acc)[THREAD_M][THREAD_N],
                                               Partial partial, int rows, int first_row,
                                               int first_column) {
@@ -178,8 +234,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const int column = warp % WARPS_N * WARP_N + lane % LANES_N * VECTOR;
 
     wait_for_earlier_kernels();
-    a_prefetcher.fetch();
-    b_prefetcher.fetch();
+    a_prefetcher.fetch(stages[0].a);
+    b_prefetcher.fetch(stages[0].b);
     a_prefetcher.store(stages[0].a);
     b_prefetcher.store(stages[0].b);
     __syncthreads();  // the first tiles are complete before anyone reads them
@@ -189,8 +245,8 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     for (int step = 0; step < ceil_div(end_k - first_k, TILE_K); ++step) {
         const Stage& current = stages[step % 2];
         Stage& next = stages[1 - step % 2];
-        a_prefetcher.fetch();
-        b_prefetcher.fetch();
+        a_prefetcher.fetch(next.a);
+        b_prefetcher.fetch(next.b);
 
         // Shared memory takes time to answer too, so the factors are read one k ahead.
 #pragma unroll
@@ -211,9 +267,15 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     }
     let_next_kernel_start();
 
-    if (work.is_whole()) {
-        store_tile(acc, c, m, n, place.row + row, place.column + column);
-    } else {
+    if (!work.is_whole()) {
         store_partial(acc, schedule.partial(workspace, slot), m - place.row, row, column);
+    } else if constexpr (RAGGED) {
+        const int top = place.row + warp / WARPS_N * WARP_M;
+        const int left = place.column + warp % WARPS_N * WARP_N;
+        __syncthreads();  // nobody reads a stage any more, so C's rows can take their place
+        store_ragged(acc, reinterpret_cast<Rows*>(stages)[warp], c + int64_t{top} * n + left, n,
+                     m - top, n - left);
+    } else {
+        store_tile(acc, c, m, n, place.row + row, place.column + column);
     }
 }

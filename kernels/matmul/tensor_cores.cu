@@ -24,7 +24,8 @@
 #define ELEMENT __half
 #define A_TRANSPOSED false
 #define B_TRANSPOSED false
-#define ALIGNED true
+#define ALIGNED true  // the rows of A and B are whole vectors
+#define PAIRS false   // they are not, but they are whole pairs of values
 #define TILE_M 256
 #define TILE_N 128
 #define TILE_K 32
@@ -44,24 +45,29 @@ constexpr int SLICES = TILE_K / 16;
 // A tile keeps the layout that it has in global memory, because ldmatrix can transpose for free.
 template <int TILE_SIDE, bool K_IN_ROWS>
 struct Loader {
-    using TileReader = Reader<T, VECTOR_SIZE, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS, ALIGNED>;
+    static constexpr int WIDTH = PAIRS ? 2 : VECTOR_SIZE;
+    using TileReader = Reader<T, WIDTH, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS, ALIGNED || PAIRS>;
     using Tile = SwizzledTile<T, TileReader::ROWS, TileReader::COLUMNS>;
     TileReader reader;
 
-#if __CUDA_ARCH__ >= 800 && ALIGNED
+#if __CUDA_ARCH__ >= 800 && (ALIGNED || PAIRS)
     // cp.async goes straight to shared memory, in the background.
     __device__ void start_copy(Tile& tile) {
 #pragma unroll
         for (int pass = 0; pass < TileReader::PASSES; ++pass) {
             T* target = tile.at(reader.row(pass), reader.column(pass));
-            copy_16_async(target, reader.address(pass), reader.inside(pass));
+            if constexpr (PAIRS) {
+                copy_4_async(target, reader.address(pass), reader.inside(pass));
+            } else {
+                copy_16_async(target, reader.address(pass), reader.inside(pass));
+            }
         }
         reader.next_tile();
     }
 
     __device__ void finish_copy(Tile&) {}
 #else
-    // A T4 has no cp.async, and no GPU has one for rows that are not ALIGNED. Then the loads go to
+    // A T4 has no cp.async, and no GPU has one for single 16-bit values. Then the loads go to
     // registers, and are stored after the step's arithmetic.
     uint4 vectors[TileReader::PASSES];
 

@@ -81,11 +81,13 @@ def traced(a, b, kind, tile, way, faults=False, **fields):
     [
         ("sm_75", RegisterTiles, (128, 128), True, "split", (137, 131, 45), "a@b", FP32),
         ("sm_75", RegisterTiles, (64, 128), False, "split tail", (137, 259, 37), "a.T@b.T", FP32),
+        ("sm_80", RegisterTiles, (128, 32), False, "whole", (137, 35, 37), "a@b.T", FP32),
         ("sm_75", TensorCores, (256, 128), True, "whole", (265, 131, 69), "a@b", FP16),
         ("sm_80", TensorCores, (256, 128), True, "split tail", (265, 131, 261), "a@b", FP16),
         ("sm_80", TensorCores, (192, 160), True, "whole", (201, 163, 261), "a.T@b.T", FP16),
         ("sm_80", TensorCores, (32, 32), False, "split", (33, 35, 201), "a@b.T", BF16),
         ("sm_75", FewRows, (4, 8), True, "split", (3, 21, 1104), "a@b.T", FP16),
+        ("sm_75", FewRows, (4, 8), False, "split", (3, 11, 1101), "a@b.T", FP16),
         ("sm_75", FewRows, (2, 16), False, "split tail", (2, 101, 601), "a@b", FP32),
     ],
     ids=str,
@@ -93,6 +95,15 @@ def traced(a, b, kind, tile, way, faults=False, **fields):
 def test_portable_kernels(monkeypatch, arch, kind, tile, aligned, way, sizes, layout, dtype):
     with small_gpu(monkeypatch, arch, 2 if tile[0] == 64 else 3):
         traced(*operands(*sizes, layout, dtype), kind, tile, way, aligned=aligned)
+
+
+def test_even_rows_are_read_in_place_in_pairs():
+    with jit.as_gpu("sm_80"):
+        a, b = operands(70, 66, 166, "a.T@b", FP16)
+        trace = traced(a, b, TensorCores, (64, 64), "whole", pairs=True)
+        assert [each.name for each in trace.launches] == ["multiply_on_tensor_cores"]
+        for odd in (b[:, 1:-1], b[:, :-1]):
+            assert not any(getattr(x.tiling, "pairs", False) for x in described(a, odd)[1])
 
 
 @pytest.mark.parametrize(
@@ -228,6 +239,15 @@ def test_every_tiling_of_this_gpu_with_every_kind_of_schedule(dtype, sizes):
                 c = multiply_by(choice, a, b)
                 assert_product(c, a, b)
                 assert torch.equal(multiply_by(choice, a, b), c)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [FP32, FP16], ids=str)
+def test_every_tiling_that_reads_unaligned_rows_in_place(dtype):
+    a, b = operands(262, 198, 334, "a@b", dtype, "cuda", batches=((2, 1), (3,)))
+    for choice in described(a, b)[1]:
+        if not choice.tiling.aligned and WAYS["whole"](choice.schedule):
+            assert_product(multiply_by(choice, a, b), a, b)
 
 
 @pytest.mark.gpu

@@ -20,6 +20,9 @@ def _hopper_matmul(make: Make, m: int, n: int, k: int, transposed: bool = False)
 CALLS = {
     "matmul_float": lambda make: _matmul(make, torch.float32),
     "matmul_half": lambda make: _matmul(make, HALF),
+    "matmul_pairs": lambda make: ww.ops.matmul(
+        make(30, 2002, dtype=HALF), make(2002, 830, dtype=HALF)
+    ),
     "matmul_few_rows": lambda make: ww.ops.matmul(make(3, 5001), make(5001, 75)),
     "matmul_strided": lambda make: ww.ops.matmul(make(70, 4096)[:, ::2], make(2048, 72)),
 }

@@ -17,64 +17,83 @@ from warpwise.ops.matmul.tilings import FewRows, Hopper, RegisterTiles, TensorCo
 
 
 class Costs(NamedTuple):
-    """In nanoseconds, up to `per_part`; the rest are ratios."""
+    """In nanoseconds, up to `per_kb_copied`; the rest are ratios."""
 
     launch: float
     per_million_products: float  # multiply-adds, on one SM
-    per_thousand_factors: float  # that a step's tiles hold, and that must reach the registers
+    per_thousand_factors: float  # that a step's warps read
+    per_thousand_along_k: float  # values of a step whose rows, as stored, run along k
     per_kb_loaded: float  # by one SM, from the L2 cache
+    per_kb_contended: float  # what that takes longer with all SMs at work
     per_kb_stored: float
     per_kb_of_memory: float  # of an SM's share of A, B and C, with all SMs at work
     step_latency: float  # the least that a step can take
+    warp_products: float  # and longer for each million of one warp's, which follow each other
+    warp_loads: float  # and for each KB that one warp loads
     tile_latency: float  # from the start of a work tile to its first products, and after its last
+    warp_stores: float  # and longer for each thousand values of one warp's
     cluster_step: float  # what a step takes longer where blocks wait for each other
     fix_up: float  # the second launch
     per_kb_of_partials: float  # of an SM's share
     per_part: float  # of one tile, which a thread of the fix-up adds one after another
+    copy: float  # the launch that aligns an operand
+    per_kb_copied: float  # of an SM's share
     straddling: float  # what loads cost more where rows do not start at cache lines
     single_values: float  # and where they are not vectors
+    pairs: float  # or are vectors of only two values
+    straddled: float  # what reading memory costs more where rows do not start at cache lines
+    narrow: float  # what reading memory costs more in pieces of 64 bytes
     ragged: float  # what stores cost more where the rows of C are not whole vectors
     odd_width: float  # and where the Hopper kernel's tile is not whole panels
     multicast: float  # what it costs a block that its partner loads half of a slice
     stream_k: float  # what the L2 cache misses more when the blocks are out of step
     idle_help: float  # how much of the idle SMs' time comes back, as power and bandwidth
     overlap: float  # 1 if two limits add up, and more the nearer the time is to the larger alone
+    latency_overlap: float  # the same for an SM's work and its latencies
+    memory_overlap: float  # and for those two and the memory
 
 
-# Clusters, odd widths and stream-K are only Hopper's. For the others, those constants do nothing.
+# A constant for what a kernel never does, such as clusters off Hopper, has no effect.
 # fmt: off
 COSTS: dict[type[Tiling], Costs] = {
     Hopper: Costs(
-        launch=1800, per_million_products=306, per_thousand_factors=0.0663, per_kb_loaded=9.2,
-        per_kb_stored=22.7, per_kb_of_memory=32.8, step_latency=95.5, tile_latency=534,
-        cluster_step=31.3, fix_up=758, per_kb_of_partials=45.3, per_part=40.7, straddling=0.334,
-        single_values=1, ragged=0.156, odd_width=0.366, multicast=0.614, stream_k=0.268,
-        idle_help=0.0851, overlap=3.01,
+        launch=1300, per_million_products=130, per_thousand_factors=9.07,
+        per_thousand_along_k=0.224, per_kb_loaded=4.56, per_kb_contended=5.13, per_kb_stored=30.9,
+        per_kb_of_memory=30.8, step_latency=91, warp_products=44.3, warp_loads=0.784,
+        tile_latency=331, warp_stores=29.6, cluster_step=59.5, fix_up=761, per_kb_of_partials=54.6,
+        per_part=67.2, copy=1820, per_kb_copied=65.6, straddling=0.939, single_values=1, pairs=1,
+        straddled=0.0333, narrow=0.00967, ragged=1.17, odd_width=0.864, multicast=0.241,
+        stream_k=0.252, idle_help=0.0442, overlap=16.6, latency_overlap=2.18, memory_overlap=2.51,
     ),
     TensorCores: Costs(
-        launch=1580, per_million_products=436, per_thousand_factors=0.859, per_kb_loaded=9.28,
-        per_kb_stored=29.3, per_kb_of_memory=31.9, step_latency=243, tile_latency=63.5,
-        cluster_step=30, fix_up=799, per_kb_of_partials=29.2, per_part=45, straddling=0.196,
-        single_values=6.77, ragged=0.0477, odd_width=0.5, multicast=1, stream_k=1,
-        idle_help=0.00652, overlap=2.02,
+        launch=589, per_million_products=393, per_thousand_factors=0.237,
+        per_thousand_along_k=0.122, per_kb_loaded=10.3, per_kb_contended=0.15, per_kb_stored=29.7,
+        per_kb_of_memory=17.8, step_latency=100, warp_products=48.5, warp_loads=18.9,
+        tile_latency=1190, warp_stores=94.4, cluster_step=30, fix_up=741, per_kb_of_partials=35.7,
+        per_part=71.1, copy=1630, per_kb_copied=70.9, straddling=0.45, single_values=3.71,
+        pairs=0.421, straddled=0.0619, narrow=1.21, ragged=0.93, odd_width=0.5, multicast=1,
+        stream_k=1, idle_help=0.085, overlap=18.3, latency_overlap=1, memory_overlap=1.69,
     ),
     RegisterTiles: Costs(
-        launch=710, per_million_products=4470, per_thousand_factors=0.874, per_kb_loaded=20,
-        per_kb_stored=31.1, per_kb_of_memory=26.7, step_latency=640, tile_latency=8.31,
-        cluster_step=30, fix_up=1100, per_kb_of_partials=38.4, per_part=87.6, straddling=0.0487,
-        single_values=1.35, ragged=0.117, odd_width=0.5, multicast=1, stream_k=1, idle_help=0.0198,
-        overlap=1.72,
+        launch=1030, per_million_products=1180, per_thousand_factors=84.5,
+        per_thousand_along_k=24.9, per_kb_loaded=29.7, per_kb_contended=2.03, per_kb_stored=22.7,
+        per_kb_of_memory=14.9, step_latency=175, warp_products=32700, warp_loads=28.8,
+        tile_latency=5.32, warp_stores=4, cluster_step=30, fix_up=998, per_kb_of_partials=47.2,
+        per_part=74.3, copy=1310, per_kb_copied=63.2, straddling=0.213, single_values=0.12, pairs=1,
+        straddled=0.112, narrow=0.985, ragged=1.1, odd_width=0.5, multicast=1, stream_k=1,
+        idle_help=0.00611, overlap=7.19, latency_overlap=4.11, memory_overlap=1.67,
     ),
     FewRows: Costs(
-        launch=1170, per_million_products=9800, per_thousand_factors=16.7, per_kb_loaded=7.61,
-        per_kb_stored=24.3, per_kb_of_memory=29.5, step_latency=605, tile_latency=6.6,
-        cluster_step=30, fix_up=1390, per_kb_of_partials=21.9, per_part=82.7, straddling=0.408,
-        single_values=0.896, ragged=1.62, odd_width=0.5, multicast=1, stream_k=1, idle_help=0.0101,
-        overlap=2.43,
+        launch=965, per_million_products=7870, per_thousand_factors=14.5, per_thousand_along_k=0.52,
+        per_kb_loaded=3.77, per_kb_contended=0.62, per_kb_stored=287, per_kb_of_memory=21.8,
+        step_latency=317, warp_products=77800, warp_loads=28.3, tile_latency=5.96, warp_stores=48.8,
+        cluster_step=30, fix_up=1110, per_kb_of_partials=657, per_part=55.8, copy=1900,
+        per_kb_copied=70, straddling=0.986, single_values=2.55, pairs=1, straddled=0.123,
+        narrow=0.842, ragged=0.621, odd_width=0.5, multicast=1, stream_k=1, idle_help=0.00756,
+        overlap=1, latency_overlap=3.7, memory_overlap=1.91,
     ),
 }
 # fmt: on
-_COPY_LAUNCH, _COPY_PER_KB = 1900, 80  # of an SM's share of an operand
 
 
 class Work(NamedTuple):
@@ -82,11 +101,15 @@ class Work(NamedTuple):
 
     # One step of one block:
     products: float  # millions
-    factors: float  # thousands
+    factors: float  # thousands, like the next
+    along_k: float
     loaded: float
     straddling: float  # of those loaded
-    single_values: float
     multicast: float  # that its partners load for it
+    # One warp:
+    warp_products: float  # millions, in one step
+    warp_loaded: float
+    warp_values: float  # thousands, of C
     # The busiest SM:
     steps: float
     serial_steps: float  # that follow each other, with as many blocks at once as fit
@@ -94,37 +117,53 @@ class Work(NamedTuple):
     stored: float
     # The average SM:
     busy_share: float  # of the busiest one's steps
+    at_work: float  # 1, unless some SMs get no work tile
     memory: float
+    straddled: float  # of A and B
+    narrow: float  # of A and B, counted in full where a tile's rows have 64 bytes
     partials: float
     copied: float
     # The whole product:
     parts: float  # of a split tile, or 0
     stream_share: float  # of the steps
     copies: float
-    ragged: float  # 1 or 0, like the next two
+    ragged: float  # 1 or 0, like the rest
+    single_values: float
+    pairs: float
     odd_width: float
     clustered: float
 
 
 def nanoseconds(work: Work, costs: Costs) -> float:
-    def longer(one: float, other: float) -> float:
-        return (one**costs.overlap + other**costs.overlap) ** (1 / costs.overlap)
+    def longer(one: float, other: float, overlap: float) -> float:
+        return (one**overlap + other**overlap) ** (1 / overlap)
 
-    loaded = work.loaded + work.straddling * costs.straddling + work.multicast * costs.multicast
-    loading = (loaded + work.single_values * costs.single_values) * costs.per_kb_loaded
+    narrow_loads = 1 + work.single_values * costs.single_values + work.pairs * costs.pairs
+    loaded = work.loaded * narrow_loads + work.straddling * costs.straddling
+    loading = (loaded + work.multicast * costs.multicast) * costs.per_kb_loaded
+    loading += loaded * work.at_work * costs.per_kb_contended
     computing = work.products * costs.per_million_products
     computing += work.factors * costs.per_thousand_factors
+    computing += work.along_k * costs.per_thousand_along_k
     steps = work.steps * work.busy_share**costs.idle_help * (1 + work.stream_share * costs.stream_k)
-    waiting = work.serial_steps * (costs.step_latency + work.clustered * costs.cluster_step)
-    waiting += work.serial_tiles * costs.tile_latency
-    busiest = longer(steps * longer(computing, loading), waiting)
-    narrow_stores = work.ragged * costs.ragged + work.odd_width * costs.odd_width
-    busiest += work.stored * costs.per_kb_stored * (1 + narrow_stores)
+    working = steps * longer(computing, loading, costs.overlap)
 
+    # With few warps on an SM, nothing hides what each of them does in turn.
+    narrow_stores = 1 + work.ragged * costs.ragged + work.odd_width * costs.odd_width
+    step = costs.step_latency + work.clustered * costs.cluster_step
+    step += work.warp_products * costs.warp_products
+    step += work.warp_loaded * costs.warp_loads * narrow_loads
+    tile = costs.tile_latency + work.warp_values * costs.warp_stores * narrow_stores
+    waiting = work.serial_steps * step + work.serial_tiles * tile
+    storing = work.stored * costs.per_kb_stored * narrow_stores
+    busiest = longer(working, waiting, costs.latency_overlap) + storing
+
+    memory = work.memory + work.straddled * costs.straddled + work.narrow * costs.narrow
+    product = longer(busiest, memory * costs.per_kb_of_memory, costs.memory_overlap)
     fix_up = (work.parts > 0) * costs.fix_up + work.parts * costs.per_part
     fix_up += work.partials * costs.per_kb_of_partials
-    copies = work.copies * _COPY_LAUNCH + work.copied * _COPY_PER_KB
-    return costs.launch + copies + longer(busiest, work.memory * costs.per_kb_of_memory) + fix_up
+    copies = work.copies * costs.copy + work.copied * costs.per_kb_copied
+    return costs.launch + copies + product + fix_up
 
 
 def work_of(gpu: Gpu, product: Product, tiling: Tiling, schedule: Schedule) -> Work:
@@ -147,25 +186,36 @@ def work_of(gpu: Gpu, product: Product, tiling: Tiling, schedule: Schedule) -> W
     all_steps = (schedule.whole_tiles + schedule.split_tiles) * tile_steps
     stream_share = schedule.is_stream_k * share / steps
     copies = [x for x in (a, b) if x.rows < tiling.needs]
+    sides = (a, tiling.m, not a.transposed), (b, tiling.n, b.transposed)
+    narrow = sum(x.nbytes / (tiling.k if k_in_rows else side) for x, side, k_in_rows in sides)
+    pairs = isinstance(tiling, TensorCores) and tiling.pairs
     return Work(
         products=tiling.m * tiling.n * tiling.k / 1e6,
-        factors=(tiling.m + tiling.n) * tiling.k / 1e3,
+        factors=tiling.factors / 1e3,
+        along_k=sum(side for x, side, k_in_rows in sides if k_in_rows) * tiling.k / 1e3,
         loaded=from_a + from_b,
         straddling=from_a * _straddles(a, tiling) + from_b * _straddles(b, tiling),
-        single_values=0 if tiling.aligned else from_a + from_b,
         multicast=(rows + columns) * tiling.k * kb - from_a - from_b,
+        warp_products=tiling.m * tiling.n * tiling.k / 1e6 / tiling.warps,
+        warp_loaded=(tiling.m + tiling.n) * tiling.k * kb / tiling.warps,
+        warp_values=tiling.m * tiling.n / 1e3 / tiling.warps,
         steps=steps,
         serial_steps=ceil_div(whole, at_once) * tile_steps + ceil_div(shares, at_once) * share,
         serial_tiles=ceil_div(whole, at_once) + ceil_div(shares, at_once) + schedule.is_stream_k,
         stored=(whole * kb + (shares + schedule.is_stream_k) * 0.004) * tiling.m * tiling.n,
         busy_share=all_steps / (places * steps),
+        at_work=min(1, (schedule.whole_tiles + schedule.shares) / places),
+        straddled=sum(x.nbytes for x in (a, b) if _straddles(x, tiling)) / 1000 / sms,
+        narrow=narrow * 64 / 1e6 / kb / sms,
         memory=((a.nbytes + b.nbytes) / 1000 + product.matrices * m * n * kb) / sms,
         partials=schedule.shares * min(height, m) * min(width, n) * 0.004 / sms,
         copied=sum(x.nbytes for x in copies) / 1000 / sms,
         parts=schedule.parts if schedule.split_tiles else 0,
         stream_share=stream_share,
         copies=len(copies),
-        ragged=n * product.dtype.itemsize % VECTOR_BYTES != 0,
+        ragged=n * product.dtype.itemsize % VECTOR_BYTES != 0 and schedule.whole_tiles > 0,
+        single_values=not tiling.aligned and not pairs,
+        pairs=pairs,
         odd_width=on_hopper and tiling.n % BOX_COLUMNS != 0 and schedule.whole_tiles > 0,
         clustered=height * width > tiling.m * tiling.n,
     )

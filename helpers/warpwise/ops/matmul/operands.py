@@ -50,6 +50,12 @@ class Operand(NamedTuple):
         outer, inner, rows, columns = self.shape
         return outer * inner * rows * columns * self.tensor.itemsize
 
+    @property
+    def is_in_pairs(self) -> bool:
+        """Whether its rows are contiguous, and start and end at multiples of two values."""
+        offsets = self.tensor.data_ptr() // self.tensor.itemsize, *self.strides, self.shape[-1]
+        return self.rows >= Rows.CONTIGUOUS and not any(x % 2 for x in offsets)
+
     def transpose(self) -> "Operand":
         return self._replace(transposed=not self.transposed)
 

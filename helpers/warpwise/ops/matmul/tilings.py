@@ -36,6 +36,16 @@ class Tiling:
         raise NotImplementedError
 
     @property
+    def warps(self) -> int:
+        """Those that multiply."""
+        return self.threads // 32
+
+    @property
+    def factors(self) -> int:
+        """The values that reach the registers or the tensor cores in one step, repeats included."""
+        return (self.m + self.n) * self.k
+
+    @property
     def work_tile(self) -> tuple[int, int]:
         """What one worker takes at a time."""
         return self.m, self.n
@@ -86,11 +96,15 @@ class RegisterTiles(Tiling):
     def threads(self) -> int:
         return 32 * (self.m // self.warp_m) * (self.n // self.warp_n)
 
+    @property
+    def factors(self) -> int:
+        return self.warps * (self.warp_m + self.warp_n) * self.k
+
     def shared_bytes(self, product: Product) -> int:
         return 2 * 4 * self.k * (self.m + self.n + 8)
 
     def _defines(self, product: Product) -> dict[str, Any]:
-        return {"WARP_M": self.warp_m, "WARP_N": self.warp_n}
+        return {"WARP_M": self.warp_m, "WARP_N": self.warp_n, "RAGGED": product.n % 4 != 0}
 
     def fitted(self, gpu: Gpu, product: Product) -> "RegisterTiles":
         """With fewer blocks on an SM if shared memory is short."""
@@ -103,6 +117,7 @@ class TensorCores(Tiling):
     warp_m: int
     warp_n: int
     stages: int
+    pairs: bool = False  # it is not aligned, but loads two values at a time
 
     source = "matmul/tensor_cores.cu", "multiply_on_tensor_cores"
 
@@ -110,12 +125,16 @@ class TensorCores(Tiling):
     def threads(self) -> int:
         return 32 * (self.m // self.warp_m) * (self.n // self.warp_n)
 
+    @property
+    def factors(self) -> int:
+        return self.warps * (self.warp_m + self.warp_n) * self.k
+
     def shared_bytes(self, product: Product) -> int:
         """C's tile takes the stages' place at the end."""
         return 2 * max(self.stages * self.k * (self.m + self.n), self.m * self.n)
 
     def _defines(self, product: Product) -> dict[str, Any]:
-        return {"WARP_M": self.warp_m, "WARP_N": self.warp_n, "STAGES": self.stages}
+        return {"WARP_M": self.warp_m, "WARP_N": self.warp_n, "STAGES": self.stages, "PAIRS": self.pairs}
 
     def fitted(self, gpu: Gpu, product: Product) -> "TensorCores | None":
         """With fewer stages or shorter steps if shared memory is short; None if nothing helps."""
@@ -130,6 +149,9 @@ class TensorCores(Tiling):
             if even and fitting >= self.min_blocks:
                 return candidate
         return None
+
+    def __str__(self) -> str:
+        return super().__str__() + (", in pairs" if self.pairs else "")
 
 
 @dataclass(frozen=True)
@@ -156,6 +178,14 @@ class Hopper(Tiling):
     @property
     def threads(self) -> int:
         return 128 * (1 + self.m // 64)
+
+    @property
+    def warps(self) -> int:
+        return self.m // 16
+
+    @property
+    def factors(self) -> int:
+        return self.m // 64 * (64 + self.n) * self.k  # each warpgroup reads all of B's slice
 
     @property
     def cluster_blocks(self) -> int:
@@ -206,10 +236,14 @@ class Hopper(Tiling):
 
 REGISTER_TILINGS = (
     RegisterTiles(128, 128, 8, min_blocks=2, warp_m=32, warp_n=128),
+    RegisterTiles(128, 128, 16, min_blocks=2, warp_m=32, warp_n=64),
     RegisterTiles(128, 64, 16, min_blocks=3, warp_m=32, warp_n=64),
     RegisterTiles(64, 128, 16, min_blocks=3, warp_m=32, warp_n=64),
     RegisterTiles(64, 64, 16, min_blocks=4, warp_m=32, warp_n=32),
+    RegisterTiles(128, 32, 16, min_blocks=4, warp_m=32, warp_n=32),
     RegisterTiles(32, 128, 16, min_blocks=4, warp_m=32, warp_n=32),
+    RegisterTiles(64, 32, 32, min_blocks=4, warp_m=16, warp_n=32),
+    RegisterTiles(32, 64, 32, min_blocks=4, warp_m=16, warp_n=32),
     RegisterTiles(32, 32, 16, min_blocks=8, warp_m=16, warp_n=32),
     RegisterTiles(16, 128, 16, min_blocks=6, warp_m=16, warp_n=64),
 )
@@ -221,21 +255,37 @@ TENSOR_CORE_TILINGS = (
     TensorCores(128, 128, 64, min_blocks=2, warp_m=64, warp_n=64, stages=3),
     TensorCores(128, 64, 64, min_blocks=2, warp_m=64, warp_n=32, stages=4),
     TensorCores(64, 128, 64, min_blocks=2, warp_m=32, warp_n=64, stages=4),
+    TensorCores(64, 128, 32, min_blocks=3, warp_m=32, warp_n=64, stages=2),
     TensorCores(64, 64, 64, min_blocks=3, warp_m=32, warp_n=32, stages=4),
     TensorCores(32, 64, 128, min_blocks=2, warp_m=32, warp_n=16, stages=4),
     TensorCores(32, 32, 128, min_blocks=3, warp_m=16, warp_n=16, stages=4),
 )
 UNALIGNED_TENSOR_CORE_TILINGS = (
+    TensorCores(128, 64, 32, min_blocks=2, warp_m=32, warp_n=32, stages=2, aligned=False),
+    TensorCores(64, 128, 32, min_blocks=2, warp_m=32, warp_n=32, stages=2, aligned=False),
     TensorCores(64, 64, 64, min_blocks=3, warp_m=32, warp_n=32, stages=2, aligned=False),
+    TensorCores(32, 64, 64, min_blocks=4, warp_m=32, warp_n=16, stages=2, aligned=False),
     TensorCores(32, 32, 64, min_blocks=5, warp_m=16, warp_n=16, stages=2, aligned=False),
 )
+PAIRED_TENSOR_CORE_TILINGS = tuple(
+    replace(each, aligned=False, pairs=True)
+    for each in (
+        TensorCores(128, 64, 32, min_blocks=3, warp_m=64, warp_n=32, stages=4),
+        TensorCores(64, 128, 32, min_blocks=3, warp_m=32, warp_n=64, stages=4),
+        TensorCores(64, 64, 32, min_blocks=4, warp_m=32, warp_n=32, stages=4),
+        TensorCores(32, 64, 64, min_blocks=3, warp_m=32, warp_n=16, stages=4),
+        TensorCores(32, 32, 64, min_blocks=4, warp_m=16, warp_n=16, stages=4),
+    )
+)
 _HOPPER_TILES = (  # the clusters, m, and the choices of n
-    ([(1, 1)], 192, (192,)),
+    ([(1, 1)], 192, (192, 128)),
     ([(1, 1)], 128, (256, 192, 128, 96, 64)),
-    ([(1, 1)], 64, (128, 96, 64, 32)),
+    ([(1, 1)], 64, (256, 224, 192, 160, 128, 96, 64, 32)),
     ([(2, 1), (1, 2)], 192, (192,)),
-    ([(2, 1), (1, 2)], 128, (256, 224, 192, 160, 128, 64)),
-    ([(2, 1), (1, 2)], 64, (128,)),
+    ([(2, 1), (1, 2)], 128, (256, 224, 192, 160, 128)),
+    ([(2, 1), (1, 2)], 64, (128, 64)),
+    ([(2, 1)], 64, (192,)),
+    ([(1, 2)], 128, (96, 64)),
     ([(2, 2)], 128, (256,)),
 )
 HOPPER_TILINGS = tuple(
@@ -255,8 +305,15 @@ def portable_tilings(gpu: Gpu, product: Product) -> list[Tiling]:
         if not product.is_aligned:
             tilings += [replace(each, aligned=False) for each in tilings[1:]]
     else:
-        wanted = TENSOR_CORE_TILINGS + (() if product.is_aligned else UNALIGNED_TENSOR_CORE_TILINGS)
-        tilings = [*filter(None, (each.fitted(gpu, product) for each in wanted))]
+        wanted = [*TENSOR_CORE_TILINGS]
+        if not product.is_aligned:
+            wanted += UNALIGNED_TENSOR_CORE_TILINGS
+            if gpu.capability >= 80 and product.a.is_in_pairs and product.b.is_in_pairs:
+                wanted += PAIRED_TENSOR_CORE_TILINGS
+        by_name: dict[str, Tiling] = {}  # two can come to the same tile, once they are made to fit
+        for tiling in filter(None, (each.fitted(gpu, product) for each in wanted)):
+            by_name.setdefault(str(tiling), tiling)
+        tilings = [*by_name.values()]
     return tilings + _few_rows(product)
 
 
@@ -264,7 +321,8 @@ def _few_rows(product: Product) -> list[Tiling]:
     if product.m > MOST_FEW_ROWS or product.a.transposed:
         return []
     rows, width = 1 << (product.m - 1).bit_length(), VECTOR_BYTES // product.dtype.itemsize
-    resident = 512 if rows <= 4 else 256  # threads on an SM: more rows take more registers
+    # Threads on an SM. More rows take more registers, and so do single values along k.
+    resident = 512 if rows <= (2 if product.b.transposed and not product.is_aligned else 4) else 256
     if product.b.transposed:
         shapes = [(8, threads * width, threads) for threads in (64, 128)]  # n, k, threads
     else:
