@@ -39,6 +39,7 @@ class Costs(NamedTuple):
     copy: float  # the launch that aligns an operand
     per_kb_copied: float  # of an SM's share
     straddling: float  # what loads cost more where rows do not start at cache lines
+    zeros: float  # and for the zeros with which TMA fills up a row
     single_values: float  # and where they are not vectors
     pairs: float  # or are vectors of only two values
     straddled: float  # what reading memory costs more where rows do not start at cache lines
@@ -57,40 +58,41 @@ class Costs(NamedTuple):
 # fmt: off
 COSTS: dict[type[Tiling], Costs] = {
     Hopper: Costs(
-        launch=1300, per_million_products=130, per_thousand_factors=9.07,
-        per_thousand_along_k=0.224, per_kb_loaded=4.56, per_kb_contended=5.13, per_kb_stored=30.9,
-        per_kb_of_memory=30.8, step_latency=91, warp_products=44.3, warp_loads=0.784,
-        tile_latency=331, warp_stores=29.6, cluster_step=59.5, fix_up=761, per_kb_of_partials=54.6,
-        per_part=67.2, copy=1820, per_kb_copied=65.6, straddling=0.939, single_values=1, pairs=1,
-        straddled=0.0333, narrow=0.00967, ragged=1.17, odd_width=0.864, multicast=0.241,
-        stream_k=0.252, idle_help=0.0442, overlap=16.6, latency_overlap=2.18, memory_overlap=2.51,
+        launch=1290, per_million_products=128, per_thousand_factors=9.28,
+        per_thousand_along_k=0.177, per_kb_loaded=4.02, per_kb_contended=5.65, per_kb_stored=30.9,
+        per_kb_of_memory=30.6, step_latency=84.8, warp_products=50.8, warp_loads=0.842,
+        tile_latency=365, warp_stores=27.4, cluster_step=62, fix_up=692, per_kb_of_partials=50.3,
+        per_part=69.2, copy=1720, per_kb_copied=62.3, straddling=0.798, zeros=3.98, single_values=1,
+        pairs=1, straddled=0.0368, narrow=0.00776, ragged=1.22, odd_width=0.864, multicast=0.205,
+        stream_k=0.259, idle_help=0.0367, overlap=14.4, latency_overlap=2.25, memory_overlap=2.38,
     ),
     TensorCores: Costs(
-        launch=589, per_million_products=393, per_thousand_factors=0.237,
-        per_thousand_along_k=0.122, per_kb_loaded=10.3, per_kb_contended=0.15, per_kb_stored=29.7,
-        per_kb_of_memory=17.8, step_latency=100, warp_products=48.5, warp_loads=18.9,
-        tile_latency=1190, warp_stores=94.4, cluster_step=30, fix_up=741, per_kb_of_partials=35.7,
-        per_part=71.1, copy=1630, per_kb_copied=70.9, straddling=0.45, single_values=3.71,
-        pairs=0.421, straddled=0.0619, narrow=1.21, ragged=0.93, odd_width=0.5, multicast=1,
-        stream_k=1, idle_help=0.085, overlap=18.3, latency_overlap=1, memory_overlap=1.69,
+        launch=612, per_million_products=397, per_thousand_factors=0.25, per_thousand_along_k=0.123,
+        per_kb_loaded=10.5, per_kb_contended=0.149, per_kb_stored=28.3, per_kb_of_memory=18.2,
+        step_latency=102, warp_products=49.3, warp_loads=18.1, tile_latency=1170, warp_stores=103,
+        cluster_step=30, fix_up=742, per_kb_of_partials=37.6, per_part=72, copy=1600,
+        per_kb_copied=72.2, straddling=0.534, zeros=2, single_values=3.72, pairs=0.363,
+        straddled=0.0555, narrow=1.1, ragged=0.946, odd_width=0.5, multicast=1, stream_k=1,
+        idle_help=0.0914, overlap=15.8, latency_overlap=1, memory_overlap=1.72,
     ),
     RegisterTiles: Costs(
-        launch=1030, per_million_products=1180, per_thousand_factors=84.5,
-        per_thousand_along_k=24.9, per_kb_loaded=29.7, per_kb_contended=2.03, per_kb_stored=22.7,
-        per_kb_of_memory=14.9, step_latency=175, warp_products=32700, warp_loads=28.8,
+        launch=1030, per_million_products=1180, per_thousand_factors=84.6,
+        per_thousand_along_k=24.7, per_kb_loaded=29.8, per_kb_contended=2.03, per_kb_stored=22.7,
+        per_kb_of_memory=14.9, step_latency=175, warp_products=32700, warp_loads=29,
         tile_latency=5.32, warp_stores=4, cluster_step=30, fix_up=998, per_kb_of_partials=47.2,
-        per_part=74.3, copy=1310, per_kb_copied=63.2, straddling=0.213, single_values=0.12, pairs=1,
-        straddled=0.112, narrow=0.985, ragged=1.1, odd_width=0.5, multicast=1, stream_k=1,
-        idle_help=0.00611, overlap=7.19, latency_overlap=4.11, memory_overlap=1.67,
+        per_part=74.2, copy=1310, per_kb_copied=63.2, straddling=0.213, zeros=2,
+        single_values=0.121, pairs=1, straddled=0.113, narrow=0.984, ragged=1.1, odd_width=0.5,
+        multicast=1, stream_k=1, idle_help=0.00611, overlap=7.22, latency_overlap=4.11,
+        memory_overlap=1.67,
     ),
     FewRows: Costs(
-        launch=965, per_million_products=7870, per_thousand_factors=14.5, per_thousand_along_k=0.52,
-        per_kb_loaded=3.77, per_kb_contended=0.62, per_kb_stored=287, per_kb_of_memory=21.8,
-        step_latency=317, warp_products=77800, warp_loads=28.3, tile_latency=5.96, warp_stores=48.8,
-        cluster_step=30, fix_up=1110, per_kb_of_partials=657, per_part=55.8, copy=1900,
-        per_kb_copied=70, straddling=0.986, single_values=2.55, pairs=1, straddled=0.123,
-        narrow=0.842, ragged=0.621, odd_width=0.5, multicast=1, stream_k=1, idle_help=0.00756,
-        overlap=1, latency_overlap=3.7, memory_overlap=1.91,
+        launch=973, per_million_products=8260, per_thousand_factors=12.6,
+        per_thousand_along_k=0.513, per_kb_loaded=3.76, per_kb_contended=0.551, per_kb_stored=288,
+        per_kb_of_memory=22, step_latency=316, warp_products=77400, warp_loads=27.6,
+        tile_latency=6.01, warp_stores=49, cluster_step=30, fix_up=1100, per_kb_of_partials=652,
+        per_part=56.6, copy=1900, per_kb_copied=70, straddling=0.985, zeros=2, single_values=2.62,
+        pairs=1, straddled=0.139, narrow=0.834, ragged=0.608, odd_width=0.5, multicast=1,
+        stream_k=1, idle_help=0.00763, overlap=1, latency_overlap=3.62, memory_overlap=1.9,
     ),
 }
 # fmt: on
@@ -105,6 +107,7 @@ class Work(NamedTuple):
     along_k: float
     loaded: float
     straddling: float  # of those loaded
+    zeros: float  # beside those, in a tile at the edge
     multicast: float  # that its partners load for it
     # One warp:
     warp_products: float  # millions, in one step
@@ -140,8 +143,8 @@ def nanoseconds(work: Work, costs: Costs) -> float:
 
     narrow_loads = 1 + work.single_values * costs.single_values + work.pairs * costs.pairs
     loaded = work.loaded * narrow_loads + work.straddling * costs.straddling
-    loading = (loaded + work.multicast * costs.multicast) * costs.per_kb_loaded
-    loading += loaded * work.at_work * costs.per_kb_contended
+    arriving = loaded + work.multicast * costs.multicast + work.zeros * costs.zeros
+    loading = arriving * costs.per_kb_loaded + loaded * work.at_work * costs.per_kb_contended
     computing = work.products * costs.per_million_products
     computing += work.factors * costs.per_thousand_factors
     computing += work.along_k * costs.per_thousand_along_k
@@ -188,6 +191,7 @@ def work_of(gpu: Gpu, product: Product, tiling: Tiling, schedule: Schedule) -> W
     copies = [x for x in (a, b) if x.rows < tiling.needs]
     sides = (a, tiling.m, not a.transposed), (b, tiling.n, b.transposed)
     narrow = sum(x.nbytes / (tiling.k if k_in_rows else side) for x, side, k_in_rows in sides)
+    zeros = a.transposed * (-m % BOX_COLUMNS) + (not b.transposed) * (-n % BOX_COLUMNS)
     pairs = isinstance(tiling, TensorCores) and tiling.pairs
     return Work(
         products=tiling.m * tiling.n * tiling.k / 1e6,
@@ -195,6 +199,7 @@ def work_of(gpu: Gpu, product: Product, tiling: Tiling, schedule: Schedule) -> W
         along_k=sum(side for x, side, k_in_rows in sides if k_in_rows) * tiling.k / 1e3,
         loaded=from_a + from_b,
         straddling=from_a * _straddles(a, tiling) + from_b * _straddles(b, tiling),
+        zeros=on_hopper * zeros * tiling.k * kb,
         multicast=(rows + columns) * tiling.k * kb - from_a - from_b,
         warp_products=tiling.m * tiling.n * tiling.k / 1e6 / tiling.warps,
         warp_loaded=(tiling.m + tiling.n) * tiling.k * kb / tiling.warps,
