@@ -134,7 +134,12 @@ class TensorCores(Tiling):
         return 2 * max(self.stages * self.k * (self.m + self.n), self.m * self.n)
 
     def _defines(self, product: Product) -> dict[str, Any]:
-        return {"WARP_M": self.warp_m, "WARP_N": self.warp_n, "STAGES": self.stages, "PAIRS": self.pairs}
+        return {
+            "WARP_M": self.warp_m,
+            "WARP_N": self.warp_n,
+            "STAGES": self.stages,
+            "PAIRS": self.pairs,
+        }
 
     def fitted(self, gpu: Gpu, product: Product) -> "TensorCores | None":
         """With fewer stages or shorter steps if shared memory is short; None if nothing helps."""
