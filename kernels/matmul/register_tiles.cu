@@ -58,6 +58,7 @@ struct Prefetcher {
 
 #if __CUDA_ARCH__ >= 800 && !ALIGNED
     // Single values go straight to their places, by cp.async.
+    static_assert(sizeof(T) == sizeof(float), "a copy cannot convert");
     using TileReader = Reader<T, 1, TILE_SIDE, TILE_K, K_IN_ROWS, THREADS, true>;
     TileReader reader;
 

@@ -241,7 +241,6 @@ class Hopper(Tiling):
 
 REGISTER_TILINGS = (
     RegisterTiles(128, 128, 8, min_blocks=2, warp_m=32, warp_n=128),
-    RegisterTiles(128, 128, 16, min_blocks=2, warp_m=32, warp_n=64),
     RegisterTiles(128, 64, 16, min_blocks=3, warp_m=32, warp_n=64),
     RegisterTiles(64, 128, 16, min_blocks=3, warp_m=32, warp_n=64),
     RegisterTiles(64, 64, 16, min_blocks=4, warp_m=32, warp_n=32),
@@ -251,6 +250,13 @@ REGISTER_TILINGS = (
     RegisterTiles(32, 64, 32, min_blocks=4, warp_m=16, warp_n=32),
     RegisterTiles(32, 32, 16, min_blocks=8, warp_m=16, warp_n=32),
     RegisterTiles(16, 128, 16, min_blocks=6, warp_m=16, warp_n=64),
+)
+UNALIGNED_REGISTER_TILINGS = tuple(
+    replace(each, aligned=False)
+    for each in (
+        RegisterTiles(128, 128, 16, min_blocks=2, warp_m=32, warp_n=64),
+        *REGISTER_TILINGS[1:],
+    )
 )
 TENSOR_CORE_TILINGS = (
     TensorCores(256, 128, 64, min_blocks=1, warp_m=64, warp_n=64, stages=4),
@@ -306,9 +312,8 @@ def portable_tilings(gpu: Gpu, product: Product) -> list[Tiling]:
     dtype = product.dtype
     tilings: list[Tiling]
     if dtype == torch.float32 or (dtype == torch.bfloat16 and gpu.capability < 80):
-        tilings = [each.fitted(gpu, product) for each in REGISTER_TILINGS]
-        if not product.is_aligned:
-            tilings += [replace(each, aligned=False) for each in tilings[1:]]
+        in_place = () if product.is_aligned else UNALIGNED_REGISTER_TILINGS
+        tilings = [each.fitted(gpu, product) for each in REGISTER_TILINGS + in_place]
     else:
         wanted = [*TENSOR_CORE_TILINGS]
         if not product.is_aligned:
