@@ -27,6 +27,7 @@ from warpwise.measure.turns import Turns
 
 # They take long, and later cells use nothing of theirs.
 _SKIPPED = ("%%exercise", "%%cuda", "shell.run(")
+_OPT_IN = "RACE_ON_MY_GPU = False", "RACE_ON_MY_GPU = True"  # a slow race that learners may skip
 _RACE_SECONDS = 20
 _EXPERIMENT_SECONDS = 120  # one of them calls torch.compile on a whole network
 
@@ -62,7 +63,7 @@ class Recorder:
 
     def _run_cell(self, shell: InteractiveShell, source: str) -> bool:
         with Path(os.devnull).open("w", encoding="utf-8") as sink, contextlib.redirect_stdout(sink):
-            result = shell.run_cell(source)
+            result = shell.run_cell(source.replace(*_OPT_IN))
         torch.cuda.empty_cache()  # the lessons share the GPU's memory
         if error := result.error_before_exec or result.error_in_exec:
             details = "".join(traceback.format_exception(error))

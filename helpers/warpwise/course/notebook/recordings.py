@@ -4,7 +4,7 @@
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ class Recording:
     gpu: str
     code: str  # a fingerprint of the lesson's code
     values: list[Any]  # an experiment's labels and numbers, or the races of one cell
-    sources: dict[str, str] = field(default_factory=dict)  # fingerprints of solutions and kernels
+    sources: dict[str, str]  # fingerprints of solutions and kernels
 
     def save(self, name: str, folder: Path) -> None:
         write_atomically(folder / f"{name}.json", json.dumps(asdict(self)) + "\n")
