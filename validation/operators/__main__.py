@@ -35,7 +35,7 @@ def _is_clean(tool: str) -> bool:
     options = ["--tool", tool, "--show-backtrace", "no", "--print-limit", "20"]
     options += ["--report-api-errors", "no"]  # libraries probe the driver with calls that fail
     if tool == "synccheck":  # its own guess at a block's mbarriers overflows, and ends the run
-        options += ["--num-cuda-barriers", "128"]
+        options += ["--num-cuda-barriers", "512"]
     program = [sys.executable, "-m", "validation.operators.workloads", *WORKLOADS]
     # PyTorch's allocator carves tensors from large blocks, where an overrun goes unseen.
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
