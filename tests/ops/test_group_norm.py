@@ -33,6 +33,8 @@ def test_a_large_mean_costs_no_accuracy(device, layout):
     [
         ((2, 6, 5, 7), 2, torch.float32, "groups_by_block"),
         ((2, 12, 20, 22), 4, torch.float16, "groups_by_block"),
+        ((1, 6, 104, 108), 2, torch.bfloat16, "groups_in_chunks"),
+        ((2, 12, 104, 108), 4, torch.float32, "groups_together"),
         ((1, 6, 103, 109), 2, torch.bfloat16, "groups_in_chunks"),
         ((2, 12, 103, 109), 4, torch.float32, "groups_together"),
     ],

@@ -92,9 +92,11 @@ def test_a_frozen_weight_costs_no_sums(device):
     )
 
 
-def test_groups_of_several_parts_beside_a_large_mean(device, layout):
-    x = (1000 + sloped(2, 12, 27 * 29)).view(2, 12, 27, 29).to(device, memory_format=layout)
-    names = check(*group_norm(4), x, *torch.randn(2, 12).to(x), terms=3 * 27 * 29)
+@pytest.mark.parametrize(("height", "width"), [(26, 30), (27, 29)])
+def test_groups_of_several_parts_beside_a_large_mean(device, layout, height, width):
+    x = (1000 + sloped(2, 12, height * width)).view(2, 12, height, width)
+    x = x.to(device, memory_format=layout)
+    names = check(*group_norm(4), x, *torch.randn(2, 12).to(x), terms=3 * height * width)
     assert names == [] or names[-2] == "finish_sums"
 
 
