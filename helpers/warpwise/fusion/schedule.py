@@ -120,7 +120,7 @@ def _holding(nest: LoopNest, width: int, gpu: Gpu) -> Schedule | None:
     if rows * columns <= FEW_ELEMENTS * gpu.multiprocessors and columns <= half * MOST_LANES:
         lanes = _lanes_for(columns, width, half, half)
     # So large a block spends much of its time at barriers. Only a long row's stores repay that,
-    # or not having to load 32-bit values three times.
+    # or a chain of three reductions, whose loops would load 32-bit values again.
     is_repaid = nest.stores_rows or (width <= 4 and _reducing_passes(nest) >= 3)
     if lanes > MOST_LANES and rows >= gpu.multiprocessors and not is_repaid:
         return None
