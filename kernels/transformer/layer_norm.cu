@@ -22,22 +22,36 @@
 template <typename T, typename P, int WIDTH, int VECTORS, bool CENTRED>
 struct Row {
     using Held = Chunk<T, WIDTH, VECTORS>;
+    // Parameters that are loaded with x save a second wait for memory, if registers can hold them.
+    static constexpr bool LOADS_AHEAD =
+        VECTORS * WIDTH * (sizeof(float) + (CENTRED ? 2 : 1) * sizeof(P)) <= 48 * sizeof(float);
     const T* x;
     T* y;
     const P* weight;
     const P* bias;
+    Parameters<P, WIDTH> weights[VECTORS], biases[VECTORS];
 
-    __device__ __forceinline__ Row(const T* x_row, T* all_y, const P* weights, const P* biases,
-                                   unsigned row, int size, FastDivmod heads)
+    __device__ __forceinline__ Row(const T* x_row, T* all_y, const P* all_weights,
+                                   const P* all_biases, unsigned row, int size, FastDivmod heads)
         : x(x_row), y(all_y + static_cast<int64_t>(row) * size) {
         const int64_t parameters = static_cast<int64_t>(heads.divmod(row)) * size;
-        weight = weights ? weights + parameters : nullptr;
-        bias = biases ? biases + parameters : nullptr;
+        weight = all_weights ? all_weights + parameters : nullptr;
+        bias = all_biases ? all_biases + parameters : nullptr;
+    }
+
+    __device__ __forceinline__ void load_parameters(int v, int column) {
+        if (weight) weights[v].load(weight + column);
+        if (CENTRED && bias) biases[v].load(bias + column);
     }
 
     // Counting in vectors lets the compiler see that a chunk has no loose values.
-    __device__ __forceinline__ Held load(int first_vector, int vectors, int rank,
-                                         int threads) const {
+    __device__ __forceinline__ Held load(int first_vector, int vectors, int rank, int threads) {
+#pragma unroll
+        for (int v = 0; v < VECTORS; ++v) {
+            const int vector = rank + v * threads;
+            if (LOADS_AHEAD && vector < vectors)
+                load_parameters(v, (first_vector + vector) * WIDTH);
+        }
         const T pivot = CENTRED ? x[0] : from_float<T>(0.0f);
         return Held(x, static_cast<int64_t>(first_vector) * WIDTH, vectors * WIDTH, pivot, rank,
                     threads);
@@ -49,24 +63,21 @@ struct Row {
         return {count, 0.0f, chunk.sum([](float value) { return value * value; })};
     }
 
-    __device__ __forceinline__ void store(const Held& chunk, Moments of_row, float eps) const {
+    __device__ __forceinline__ void store(const Held& chunk, Moments of_row, float eps) {
         const float mean = CENTRED ? of_row.mean : 0.0f;
         const float scale = rsqrtf(variance(of_row) + eps);
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) {
             if (v >= chunk.vectors_held) break;
             const int column = chunk.first_vector + v * chunk.vector_stride;
-            float weights[WIDTH], biases[WIDTH];
-#pragma unroll
-            for (int i = 0; i < WIDTH; ++i) weights[i] = 1.0f, biases[i] = 0.0f;
-            if (weight) load_parameters(weights, weight + column);
-            if (CENTRED && bias) load_parameters(biases, bias + column);
+            if (!LOADS_AHEAD) load_parameters(v, column);
 
             Pack<T, WIDTH> vector;
 #pragma unroll
             for (int i = 0; i < WIDTH; ++i) {
                 const float normal = (chunk.values[v][i] - mean) * scale;
-                vector.values[i] = from_float<T>(normal * weights[i] + biases[i]);
+                vector.values[i] =
+                    from_float<T>(normal * (weight ? weights[v][i] : 1.0f) + biases[v][i]);
             }
             store_global(y + column, vector);
         }
@@ -78,9 +89,10 @@ __global__ void __launch_bounds__(1024)
     rows_by_block(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
                   OffsetCalculator<DIMS> in_x, FastDivmod heads) {
     wait_for_earlier_kernels();
-    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
-                                                 blockIdx.x, size, heads);
+    Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias, blockIdx.x,
+                                           size, heads);
     const auto chunk = row.load(0, size / WIDTH, threadIdx.x, blockDim.x);
+    let_next_kernel_start();
     row.store(chunk, block_merge(row.moments(chunk)), eps);
 }
 
@@ -91,9 +103,10 @@ __global__ void rows_by_lanes(const T* x, T* y, const P* weight, const P* bias, 
     const unsigned subwarp = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
     // A subwarp with no row holds nothing, and joins its warp's shuffles like the others.
     const unsigned number = subwarp < rows ? subwarp : 0;
-    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(number), y, weight, bias, number,
-                                                 size, heads);
+    Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(number), y, weight, bias, number, size,
+                                           heads);
     const auto chunk = row.load(0, subwarp < rows ? size / WIDTH : 0, threadIdx.x % LANES, LANES);
+    let_next_kernel_start();
     const Moments mine = row.moments(chunk);
     // Groups whose means are all 0 merge by a plain sum, in a third of the shuffles.
     const Moments of_row = CENTRED
@@ -107,8 +120,8 @@ __global__ void __launch_bounds__(1024)
     long_rows(const T* x, T* y, const P* weight, const P* bias, float eps, int size,
               OffsetCalculator<DIMS> in_x, FastDivmod heads) {
     wait_for_earlier_kernels();
-    const Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias,
-                                                 blockIdx.x, size, heads);
+    Row<T, P, WIDTH, VECTORS, CENTRED> row(x + in_x.offset(blockIdx.x), y, weight, bias, blockIdx.x,
+                                           size, heads);
     const int vectors = size / WIDTH, chunk_vectors = blockDim.x * VECTORS;
     const auto load = [&](int first) {
         return row.load(first, min(chunk_vectors, vectors - first), threadIdx.x, blockDim.x);

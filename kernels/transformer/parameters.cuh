@@ -1,16 +1,20 @@
-// Loads a row norm's weights and biases, which may be wider than x.
+// A row norm's weights or biases for one vector of x. They may be of a wider type than x.
 #pragma once
 
-#include "common/vector.cuh"
+#include "common/words.cuh"
 
-// WIDTH parameters as floats. Eight float32 ones take two loads.
-template <int WIDTH, typename P>
-__device__ __forceinline__ void load_parameters(float (&values)[WIDTH], const P* from) {
-    constexpr int AT_ONCE = WIDTH * sizeof(P) > 16 ? WIDTH / 2 : WIDTH;
+// They wait in registers as they were loaded. Eight float32 ones take two loads.
+template <typename P, int WIDTH>
+struct Parameters {
+    static constexpr int AT_ONCE = WIDTH * sizeof(P) > 16 ? WIDTH / 2 : WIDTH;
+    Words<P, AT_ONCE> parts[WIDTH / AT_ONCE];
+
+    __device__ __forceinline__ void load(const P* from) {
 #pragma unroll
-    for (int first = 0; first < WIDTH; first += AT_ONCE) {
-        const auto vector = load_pack<AT_ONCE>(from + first);
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; ++i) values[first + i] = to_float(vector.values[i]);
+        for (int part = 0; part < WIDTH / AT_ONCE; ++part) parts[part].load(from + part * AT_ONCE);
     }
-}
+
+    __device__ __forceinline__ float operator[](int i) const {
+        return parts[i / AT_ONCE][i % AT_ONCE];
+    }
+};

@@ -60,9 +60,11 @@ __device__ __forceinline__ void load_weights(float (&weights)[VECTORS][WIDTH], c
 #pragma unroll
     for (int v = 0; v < VECTORS; ++v) {
         const int column = first + v * blockDim.x * WIDTH;
+        const bool has_weights = weight && column < size;
+        Parameters<P, WIDTH> loaded;
+        if (has_weights) loaded.load(weight + column);
 #pragma unroll
-        for (int i = 0; i < WIDTH; ++i) weights[v][i] = 1.0f;
-        if (weight && column < size) load_parameters(weights[v], weight + column);
+        for (int i = 0; i < WIDTH; ++i) weights[v][i] = has_weights ? loaded[i] : 1.0f;
     }
 }
 

@@ -26,6 +26,7 @@ from warpwise.ops.instance_norm.choice import MAX_VALUES_PER_THREAD
 from warpwise.ops.instance_norm.paths import ByBlock, ByLanes
 
 _FILE = "transformer/layer_norm.cu"
+_FEW_VECTORS = 2048  # for each SM
 
 
 @jit.planned
@@ -43,7 +44,8 @@ def normalize_rows(
     rows, size = check_steps(math.prod(x.shape[:-1]), "rows"), x.shape[-1]
     width = row_width(x, [], [weight, bias])
     in_x = offsets_of(x.shape[:-1], x.stride()[:-1])
-    path = choose_path(size, width, x.itemsize)
+    is_small = rows * size // width <= _FEW_VECTORS * plan.gpu.multiprocessors
+    path = choose_path(size, width, x.itemsize, thinly=is_small and centred and width == 8)
     parameters = x.dtype, affine_dtype, width, path.vectors, centred, len(in_x.sizes)
     arguments = x, y, weight, bias, eps, size, in_x, fast_divmod(heads)
     if isinstance(path, ByLanes):
@@ -56,10 +58,16 @@ def normalize_rows(
     return y
 
 
-def choose_path(size: int, width: int, itemsize: int) -> ByLanes | ByBlock:
-    """The fewest threads that hold a row, or else the largest block."""
+def choose_path(size: int, width: int, itemsize: int, thinly: bool) -> ByLanes | ByBlock:
+    """The fewest threads that hold a row, or else the largest block.
+
+    A small call mostly waits for memory. Spread `thinly`, a half-precision LayerNorm has registers
+    to load its weights and biases along with x, and waits only once.
+    """
     row_vectors = size // width
     max_vectors = MAX_VALUES_PER_THREAD // width
+    if thinly and 3 * WARP < row_vectors <= 2 * MAX_THREADS:
+        return ByBlock(round_up(ceil_div(row_vectors, 2), WARP), vectors=2)
     if row_vectors <= 4 * WARP:
         # Two loads a thread are under way, unless a subwarp's load would then be part of a sector.
         fewest = min(row_vectors, SECTOR_BYTES // (width * itemsize))
