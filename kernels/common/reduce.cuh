@@ -16,10 +16,11 @@ __device__ __forceinline__ float warp_sum(float value, int lanes = WARP_SIZE) {
 }
 
 // warp_sum for several numbers, whose shuffles wait together. `lanes` need not be a constant.
+// With a `stride`, also a power of two, only lanes that are a multiple of it apart are summed.
 template <int COUNT>
-__device__ __forceinline__ void warp_sums(float (&sums)[COUNT], int lanes) {
+__device__ __forceinline__ void warp_sums(float (&sums)[COUNT], int lanes, int stride = 1) {
 #pragma unroll
-    for (int distance = 1; distance < WARP_SIZE; distance *= 2) {
+    for (int distance = stride; distance < WARP_SIZE; distance *= 2) {
         if (distance >= lanes) break;
 #pragma unroll
         for (int k = 0; k < COUNT; ++k) sums[k] += __shfl_xor_sync(ALL_LANES, sums[k], distance);

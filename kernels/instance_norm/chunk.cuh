@@ -12,6 +12,7 @@
 
 #include <cstdint>
 
+#include "common/words.cuh"
 #include "instance_norm/normalizer.cuh"
 
 template <typename T, int WIDTH, int VECTORS>
@@ -38,12 +39,12 @@ struct Chunk {
         holds_loose = rank < length - vectors * WIDTH;
 
         // Ask for everything before using anything: the loads then wait for memory together.
-        Pack<T, WIDTH> loaded[VECTORS] = {};
+        Words<T, WIDTH> loaded[VECTORS];
         vectors_held = 0;
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) {
             if (rank + v * threads < vectors) {
-                loaded[v] = load_pack<WIDTH>(x + first_vector + v * vector_stride);
+                loaded[v].load(x + first_vector + v * vector_stride);
                 vectors_held = v + 1;
             }
         }
@@ -54,9 +55,7 @@ struct Chunk {
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) {
 #pragma unroll
-            for (int i = 0; i < WIDTH; ++i) {
-                values[v][i] = to_float(loaded[v].values[i]) - pivot;
-            }
+            for (int i = 0; i < WIDTH; ++i) values[v][i] = loaded[v][i] - pivot;
         }
     }
 

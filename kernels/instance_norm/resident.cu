@@ -29,15 +29,23 @@ __global__ void __launch_bounds__(1024)
 template <typename T, typename P, int WIDTH, int VECTORS, int LANES>
 __global__ void normalize_by_lanes(const T* x, T* y, const P* weight, const P* bias, int channels,
                                    int size, float eps, int64_t planes) {
-    wait_for_earlier_kernels();
     const int64_t subwarp = (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / LANES;
     // A subwarp with no plane holds nothing, and joins its warp's shuffles like the others.
     const int64_t plane = subwarp < planes ? subwarp : 0;
     const int length = subwarp < planes ? size : 0;
     const int64_t start = plane * size;
-    const Affine affine = load_affine(weight, bias, plane % channels);
+    const int channel = plane % channels;
+    wait_for_earlier_kernels();
+    const Affine affine = load_affine(weight, bias, channel);
 
     const Chunk<T, WIDTH, VECTORS> chunk(x, start, length, x[start], threadIdx.x % LANES, LANES);
-    const Moments of_plane = warp_merge(chunk.moments(), LANES);
-    chunk.store(y, make_normalizer(of_plane, affine, eps));
+    // With no barrier to save, two plain sums are cheaper than a merge.
+    const float count = size;
+    const float sum = warp_sum(chunk.sum([](float value) { return value; }), LANES);
+    const float mean = per_value(sum, count);
+    const auto square = [=](float value) { return (value - mean) * (value - mean); };
+    const float m2 = warp_sum(chunk.sum(square), LANES);
+
+    let_next_kernel_start();
+    chunk.store(y, make_normalizer({count, mean, m2}, affine, eps));
 }

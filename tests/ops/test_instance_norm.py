@@ -14,8 +14,8 @@ from warpwise.ops.instance_norm.paths import (
     ByLanes,
     BySlab,
     ByTile,
-    ByWarp,
     Problem,
+    ResidentSlab,
     Split,
     Staged,
     Together,
@@ -76,12 +76,12 @@ PATHS = [
         (Together, (1, 16, 181, 183), torch.float16, CONTIGUOUS),
         (Split, (1, 2, 181, 183), torch.float32, CONTIGUOUS),
         (Split, (1, 2, 181, 183), torch.float16, CONTIGUOUS),
-        (BySlab, (2, 3, 23, 12), torch.float32, CHANNELS_LAST),
-        (BySlab, (2, 40, 17, 19), torch.float16, CHANNELS_LAST),
-        (ByWarp, (2, 3, 13, 11), torch.float32, CHANNELS_LAST),
-        (ByWarp, (2, 42, 7, 9), torch.float16, CHANNELS_LAST),
-        (ByTile, (2, 3, 71, 73), torch.float32, CHANNELS_LAST),
-        (ByTile, (1, 40, 31, 33), torch.bfloat16, CHANNELS_LAST),
+        (BySlab, (3, 40, 31, 33), torch.float32, CHANNELS_LAST),
+        (BySlab, (9, 5, 44, 50), torch.float16, CHANNELS_LAST),
+        (ResidentSlab, (2, 3, 13, 11), torch.float32, CHANNELS_LAST),
+        (ResidentSlab, (2, 42, 7, 9), torch.float16, CHANNELS_LAST),
+        (ByTile, (2, 3, 91, 93), torch.float32, CHANNELS_LAST),
+        (ByTile, (1, 40, 61, 63), torch.bfloat16, CHANNELS_LAST),
     ]
 ]
 
@@ -161,7 +161,35 @@ def test_huge_planes_in_miniature(device, path):
 
 
 @pytest.mark.parametrize(
-    ("path", "layout"), [(Staged(4, 32), CONTIGUOUS), (BySlab(4, 6, 32, 4), CHANNELS_LAST)], ids=str
+    ("path", "shape", "dtype"),
+    [
+        (ResidentSlab(width=1, columns=1, warps=1, blocks=1), (2, 3, 7, 9), torch.float16),
+        (ResidentSlab(width=2, columns=32, warps=4, blocks=1), (2, 70, 7, 9), torch.bfloat16),
+        (ResidentSlab(width=4, columns=2, warps=16, blocks=1), (1, 20, 23, 25), torch.float32),
+        (BySlab(width=4, slab=3, threads=128, parts=1), (2, 3, 23, 12), torch.float32),
+        (BySlab(width=4, slab=16, threads=128, parts=1), (2, 40, 17, 19), torch.float16),
+        (ByTile(width=4, slab=3, threads=256, parts=3), (2, 3, 36, 41), torch.float32),
+    ],
+    ids=str,
+)
+def test_any_table_of_threads_is_right_though_the_first_pixel_is_far_out(
+    device, path, shape, dtype
+):
+    x = sloped(shape, device, dtype, CHANNELS_LAST)
+    x[:, :, 0, 0] = 1e4
+    weight, bias = affine(x)
+    y = normalize((x, weight, bias), 1e-5, path)
+    assert_close(y, reference(x, weight, bias), Tolerance(terms=x[0, 0].numel()))
+
+
+@pytest.mark.parametrize(
+    ("path", "layout"),
+    [
+        (Staged(4, 32), CONTIGUOUS),
+        (BySlab(4, 6, 32, 4), CHANNELS_LAST),
+        (ResidentSlab(width=2, columns=2, warps=4, blocks=4), CHANNELS_LAST),
+    ],
+    ids=str,
 )
 def test_a_cluster_in_miniature(path, layout):
     x = 1000 + sloped((2, 6, 37, 42), "cpu", layout=layout)

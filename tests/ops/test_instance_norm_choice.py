@@ -13,8 +13,8 @@ from warpwise.ops.instance_norm.paths import (
     ByLanes,
     BySlab,
     ByTile,
-    ByWarp,
     Problem,
+    ResidentSlab,
     Split,
     Staged,
     Together,
@@ -39,7 +39,7 @@ def problems(draw):
 @given(problem=problems())
 def test_the_path_covers_the_plane_and_fits_the_gpu(gpu, problem):
     for path in (choose_path(problem, gpu), *candidates(problem, gpu)[::5]):
-        assert isinstance(path, ByWarp | BySlab | ByTile) == problem.channels_last
+        assert isinstance(path, ResidentSlab | BySlab | ByTile) == problem.channels_last
         check_path(gpu, problem, path)
 
 
@@ -62,7 +62,9 @@ def check_path(gpu, problem, path):
                 assert 1 <= path.planes_at_once * blocks <= room * gpu.multiprocessors
             else:
                 assert room >= 1 and (blocks == 1 or gpu.capability >= 90)
-        case ByWarp(width):
+        case ResidentSlab(width, columns, warps, blocks):
+            assert 32 % columns == 0 and warps <= 32 and (blocks == 1 or gpu.capability >= 90)
+            assert problem.planes * problem.size < 2**31  # its offsets are ints
             assert problem.channels % width == problem.width % width == 0
         case BySlab() | ByTile():
             fold = fold_of(problem, path.width)
@@ -71,7 +73,7 @@ def check_path(gpu, problem, path):
             assert path.slab * fold // path.width <= path.threads
             assert fold == 1 or path.slab == problem.channels
             assert isinstance(path, ByTile) or path.parts == 1 or gpu.capability >= 90
-    if not isinstance(path, ByLanes | ByWarp):
+    if not isinstance(path, ByLanes | ResidentSlab):
         assert path.threads % 32 == 0
         assert gpu.resident_blocks(path.threads, registers=64, shared_bytes=1024) >= 1
 

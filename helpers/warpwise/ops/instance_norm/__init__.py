@@ -44,7 +44,8 @@ def instance_norm(
           view costs a copy first.
         - A contiguous x is read once if a plane fits in the GPU's shared memory: 2.4 MB on a T4,
           and 30 MB on an H100. Larger planes are read twice, and so are large planes of a tensor
-          small enough to stay in the L2 cache, and all but small channels-last images.
+          small enough to stay in the L2 cache, and most channels-last images of more than a few
+          thousand pixels.
         - Arithmetic is float32, on distances from the plane's first value, so a large mean costs no
           accuracy. A plane's squared distances must sum to less than float32's 3e38.
         - A NaN or an infinity spoils its own plane only. A plane of one value gives the bias, where

@@ -1,9 +1,6 @@
 """Which path suits a problem on a GPU: rules in terms of sizes and the GPU's limits."""
 
-import math
-
 from warpwise.jit import Gpu
-from warpwise.jit.config import MAX_GRID
 from warpwise.jit.rounding import ceil_div, next_power_of_two, round_up
 from warpwise.ops.common.limits import (
     FIRST_WITH_CLUSTERS,
@@ -19,28 +16,26 @@ from warpwise.ops.instance_norm.paths import (
     ByBlock,
     ByCluster,
     ByLanes,
-    ByWarp,
     Path,
     Problem,
     Split,
     Staged,
     Together,
 )
-from warpwise.ops.instance_norm.tiles import choose_tiles, choose_two_launches, tile_candidates
+from warpwise.ops.instance_norm.resident_slabs import resident_candidates, resident_microseconds
+from warpwise.ops.instance_norm.tiles import choose_two_launches, tile_candidates, tile_microseconds
 
 # The kernels' launch bounds allow each thread 64 registers, and half of them can hold values.
 MAX_VALUES_PER_THREAD = 32
 MAX_PAIRS_PER_THREAD = 16  # in the backward pass, each value of x comes with one of grad
 # With more than half of MAX_THREADS, a block has its SM to itself.
 MAX_SHARING_THREADS = 512
-MAX_WARP_PIXELS = 8 * WARP
+_RESIDENT_TRIALS = 12  # of up to a hundred, each a kernel to compile
 SPARE_SHARED_BYTES = 2048  # of a block: the merges' slots, and what the driver keeps
 
 
 def choose_path(problem: Problem, gpu: Gpu) -> Path:
-    if problem.channels_last:
-        return next(iter(_by_warps(problem, gpu)), None) or choose_tiles(problem, gpu)
-    return _for_contiguous(problem, gpu)
+    return (_for_channels_last if problem.channels_last else _for_contiguous)(problem, gpu)
 
 
 def choose_backward_path(problem: Problem, gpu: Gpu) -> BackwardPath:
@@ -61,7 +56,10 @@ def choose_backward_path(problem: Problem, gpu: Gpu) -> BackwardPath:
 def candidates(problem: Problem, gpu: Gpu) -> list[Path]:
     """What the autotuner tries."""
     if problem.channels_last:
-        return [*_by_warps(problem, gpu), *tile_candidates(problem, gpu)]
+        return [
+            *resident_candidates(problem, gpu)[:_RESIDENT_TRIALS],
+            *tile_candidates(problem, gpu),
+        ]
     plane_vectors = ceil_div(problem.size, problem.width)
     max_vectors = MAX_VALUES_PER_THREAD // problem.width
     widths = problem.width, min(problem.width, 4), 1
@@ -81,6 +79,15 @@ def candidates(problem: Problem, gpu: Gpu) -> list[Path]:
     return [each for each in dict.fromkeys(found) if each is not None]
 
 
+def _for_channels_last(problem: Problem, gpu: Gpu) -> Path:
+    times: dict[Path, float] = {}
+    for table in resident_candidates(problem, gpu)[:1]:
+        times[table] = resident_microseconds(problem, table, gpu)
+    for tiles in tile_candidates(problem, gpu):
+        times[tiles] = tile_microseconds(problem, tiles, gpu)
+    return min(times, key=times.__getitem__)
+
+
 def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     """The fewest threads that hold a plane: the fewer, the cheaper their merge."""
     plane_vectors = ceil_div(problem.size, problem.width)
@@ -92,8 +99,9 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     good_vectors = 4 if per_sm >= 1536 else 2 if per_sm >= 512 else 1
     if plane_vectors <= 2 * min(good_vectors, 2) * WARP:
         # Vectors of 8 need 16 lanes, and a tiny plane would leave half of them idle.
-        width = min(problem.width, 4) if problem.size <= 64 else problem.width
-        vectors = max(good_vectors, ceil_div(plane_vectors, WARP))
+        is_tiny = problem.size <= 64
+        width = min(problem.width, 4) if is_tiny else problem.width
+        vectors = max(good_vectors, 2 if is_tiny else ceil_div(plane_vectors, WARP))
         by_lanes = _by_lanes(problem.size, width, vectors)
         assert by_lanes is not None
         return by_lanes
@@ -120,19 +128,6 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     # Reading x again from the L2 cache costs less than having blocks wait for each other.
     together = _together(problem, gpu) if streams else None
     return together or Split(GOOD_THREADS, max_vectors)
-
-
-def _by_warps(problem: Problem, gpu: Gpu) -> list[ByWarp]:
-    """Narrow vectors are quickest, until an SM has too many: each is a cache line to look up."""
-    if problem.size > MAX_WARP_PIXELS or problem.batch > MAX_GRID[1]:
-        return []
-    widths = (each for each in (2, 4, 8) if each <= math.gcd(problem.width, problem.channels))
-    per_sm = problem.planes * problem.size // gpu.multiprocessors
-    return [
-        ByWarp(width, warps=2)
-        for width in [*widths] or [1]
-        if per_sm <= width * (512 if width == 8 else 384)
-    ]
 
 
 def _by_lanes(size: int, width: int, most_vectors: int) -> ByLanes | None:

@@ -18,6 +18,7 @@ from warpwise.ops.instance_norm.paths import Path, Problem, empty_moments
 
 _RESIDENT, _STAGED = "instance_norm/resident.cu", "instance_norm/staged.cu"
 _CHANNELS_LAST = "instance_norm/channels_last.cu"
+_RESIDENT_SLABS = "instance_norm/channels_last_resident.cu"
 
 
 def has_channels_innermost(x: Tensor) -> bool:
@@ -105,11 +106,11 @@ def launch(plan: Plan, problem: Problem, path: Path, tensors: tuple[Any, ...], e
             kernel = problem.kernel("split.cu", "normalize_chunks", vectors)
             plan.launch(kernel[planes * chunks, threads], *shared, partials, parts, chunks)
 
-        case paths.ByWarp(width, warps):
-            file, vectors = "instance_norm/channels_last_warps.cu", ceil_div(size, WARP)
-            kernel = jit.course_kernel(file, "normalize_by_warp", *types, width, vectors)
-            grid = ceil_div(problem.channels, width * warps), problem.batch
-            plan.launch(kernel[grid, (WARP, warps)], *shared)
+        case paths.ResidentSlab(width, columns, warps, blocks):
+            table = width, path.vectors(size), columns, warps, blocks
+            kernel = jit.course_kernel(_RESIDENT_SLABS, "normalize_resident_slabs", *types, *table)
+            grid = ceil_div(problem.channels, path.slab) * blocks, problem.batch
+            plan.launch(kernel[grid, warps * WARP], *shared)
 
         case paths.BySlab(width, _, threads, parts):
             blocks, tiling = tiles.describe(problem, path)

@@ -8,7 +8,7 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit import Plan
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.common.limits import LANES_BLOCK_THREADS, VECTOR_BYTES
+from warpwise.ops.common.limits import LANES_BLOCK_THREADS, VECTOR_BYTES, WARP
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,21 @@ class Together(Staged):
 
 
 @dataclass(frozen=True)
-class ByWarp:
-    """Channels-last: a warp holds `width` channels of a whole image."""
+class ResidentSlab:
+    """Channels-last: a block or a cluster holds `columns` vectors of channels at every pixel."""
 
     width: int
+    columns: int
     warps: int  # in a block
+    blocks: int
+
+    @property
+    def slab(self) -> int:
+        return self.columns * self.width
+
+    def vectors(self, pixels: int) -> int:
+        """Of each thread."""
+        return ceil_div(pixels * self.columns, self.blocks * self.warps * WARP)
 
 
 @dataclass(frozen=True)
@@ -129,7 +139,7 @@ class ByTile(Tiles):
     """In two launches."""
 
 
-Path = ByLanes | ByBlock | ByCluster | Staged | Split | ByWarp | BySlab | ByTile
+Path = ByLanes | ByBlock | ByCluster | Staged | Split | ResidentSlab | BySlab | ByTile
 BackwardPath = ByLanes | ByBlock | Split | ByTile
 
 

@@ -45,14 +45,10 @@ def describe(problem: Problem, tiles: Tiles) -> tuple[int, Any]:
     return check_steps(problem.batch * slabs * tiles.parts, "blocks"), tiling
 
 
-def choose_tiles(problem: Problem, gpu: Gpu) -> BySlab | ByTile:
-    return min(tile_candidates(problem, gpu), key=lambda tiles: _microseconds(problem, tiles, gpu))
-
-
 def choose_two_launches(problem: Problem, gpu: Gpu, resident: int = RESIDENT_TILES) -> ByTile:
     """For kernels of which `resident` blocks share an SM."""
     found = (each for each in tile_candidates(problem, gpu) if isinstance(each, ByTile))
-    return min(found, key=lambda tiles: _microseconds(problem, tiles, gpu, resident))
+    return min(found, key=lambda tiles: tile_microseconds(problem, tiles, gpu, resident))
 
 
 def tile_candidates(problem: Problem, gpu: Gpu) -> list[BySlab | ByTile]:
@@ -78,7 +74,7 @@ def tile_candidates(problem: Problem, gpu: Gpu) -> list[BySlab | ByTile]:
     return list(dict.fromkeys(found))
 
 
-def _microseconds(
+def tile_microseconds(
     problem: Problem, tiles: Tiles, gpu: Gpu, resident: int = RESIDENT_TILES
 ) -> float:
     """An estimate, good only for comparing. Its constants were fitted to times on an H200."""
@@ -110,7 +106,13 @@ def _microseconds(
     # What has left the L2 cache is read twice, and memory is slower for short runs.
     passes = 2 + min(between_reads / gpu.l2_bytes, 1)
     edges = 0 if whole_pixels else (22 if pixel_bytes % 64 else 4.3) / (slab * itemsize)
-    sm_bytes_per_microsecond = 32_000 if gpu.capability == 90 else 10_000
-    moving = passes * tensor_bytes / (gpu.multiprocessors * sm_bytes_per_microsecond)
+    moving = passes * pass_microseconds(problem, gpu)
     moving *= 1 + edges * min(tensor_bytes / gpu.l2_bytes, 1)
     return launches + math.hypot(waiting + issuing, moving)  # the two overlap, though not fully
+
+
+def pass_microseconds(problem: Problem, gpu: Gpu) -> float:
+    """To read the tensor once, or to write it."""
+    sm_bytes_per_microsecond = 32_000 if gpu.capability == 90 else 10_000
+    tensor_bytes = problem.planes * problem.size * problem.dtype.itemsize
+    return tensor_bytes / (gpu.multiprocessors * sm_bytes_per_microsecond)
