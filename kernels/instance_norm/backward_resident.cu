@@ -42,6 +42,7 @@ __global__ void backward_by_lanes(const T* x, const T* grad, const P* weight, T*
     const float own_weight = load_weight(weight, plane % channels);
 
     const ChunkPair<T, WIDTH, VECTORS> pair(x, grad, start, length, x[start], rank, LANES);
+    let_next_kernel_start();
     const PlaneGradient gradient(warp_merge(pair.moments(), LANES), own_weight, eps);
     pair.store(x_grad, gradient);
     if (rank == 0 && subwarp < planes) shares[plane] = gradient.shares;

@@ -17,6 +17,7 @@ template <typename P>
 __global__ void sum_shares(const float2* shares, int batch, int channels, P* weight_grad,
                            P* bias_grad) {
     wait_for_earlier_kernels();
+    let_next_kernel_start();
     const int channel = blockIdx.x * blockDim.y + threadIdx.y;
     if (channel >= channels) return;
     float of_weight = 0.0f, of_bias = 0.0f;
