@@ -17,17 +17,7 @@
 // still is a WIDTH that does divide the rows, even one of 4 bytes, which cp.async can move.
 #pragma once
 
-#include "common/async_copy.cuh"
 #include "common/vector.cuh"
-
-// copy_16_async for 4 bytes. They pass through the L1 cache, and a T4 cannot do it.
-__device__ __forceinline__ void copy_4_async(void* shared, const void* global, bool valid) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
-                 :
-                 : "r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))), "l"(global),
-                   "r"(valid ? 4 : 0)
-                 : "memory");
-}
 
 template <typename T, int WIDTH, int TILE_SIDE, int DEPTH, bool K_IN_ROWS, int BLOCK_THREADS,
           bool WHOLE_VECTORS>
