@@ -64,6 +64,16 @@ __device__ __forceinline__ void start_load(Panel<ROWS> (&to)[PANELS], const Tens
     }
 }
 
+// Loads a box of any type and shape, through a map that has only rows and columns.
+__device__ __forceinline__ void start_load(void* to, const TensorMap& map, int row, int column,
+                                           Barrier& landed) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
+        "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
+        : "memory");
+}
+
 // Loads a run of bytes, which needs no map. Its size and both addresses are multiples of 16.
 template <typename Run>
 __device__ __forceinline__ void start_bulk_load(Run& to, const Run* from, Barrier& landed) {

@@ -101,16 +101,7 @@ struct alignas(128) StagedTiles {
 
     __device__ __forceinline__ void start_load(WeightMaps maps, int first_band, int group,
                                                Barrier& landed) {
-        start_box(codes, maps.codes, first_band, group * Tiles<BITS>::WORDS, landed);
-        start_box(scales, maps.scales, first_band, group * TILE_ROWS, landed);
-    }
-
-    static __device__ __forceinline__ void start_box(void* to, const TensorMap& map, int row,
-                                                     int column, Barrier& landed) {
-        asm volatile(
-            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-            " [%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(to)),
-            "l"(&map), "r"(column), "r"(row), "r"(shared_address(&landed))
-            : "memory");
+        ::start_load(codes, maps.codes, first_band, group * Tiles<BITS>::WORDS, landed);
+        ::start_load(scales, maps.scales, first_band, group * TILE_ROWS, landed);
     }
 };
