@@ -1,7 +1,7 @@
 """Time matmul's candidates on seeded shapes, and fit the constants of its cost model to the times.
 
 python -m validation.matmul_costs sweep times.jsonl --seed 1     # on a GPU; adds to the file
-python -m validation.matmul_costs fit times.jsonl                # prints COSTS, for costs.py
+python -m validation.matmul_costs fit times.jsonl                # prints COSTS, for fitted.py
 """
 
 import argparse
@@ -22,10 +22,13 @@ from warpwise.measure.suites.matmul import SEEDED
 from warpwise.ops.hopper import switch
 from warpwise.ops.matmul import costs, launches
 from warpwise.ops.matmul.choice import Choice, ranked, worth_timing
+from warpwise.ops.matmul.fitted import COSTS
 from warpwise.ops.matmul.operands import product_of
 
-Sample = dict[str, Any]  # the case, the kernel's class, the choice's Work, and its nanoseconds
-_STEPS = 700
+Sample = dict[str, Any]  # the case, the kernel's variant, the choice's Work, and its nanoseconds
+_STEPS = 1200
+_TAIL = 30  # the weight of large regrets
+_ACCURACY = 20  # the weight of true times, beside that of good choices
 _SOFTNESS = 0.02  # predictions this near to each other are both likely to be chosen
 
 
@@ -45,7 +48,7 @@ def sweep(seed: int, count: int) -> Iterator[Sample]:
             for choice in worth_timing(ranked(gpu, product, on_hopper)):
                 yield {
                     "case": f"{case.precision} {case.label} {on_hopper}",
-                    "kernel": type(choice.tiling).__name__,
+                    "kernel": choice.tiling.variant,
                     "work": costs.work_of(gpu, product, *choice),
                     "time": 1000 * graph_time(multiplying_by(choice, a, b), a, b).median,
                 }
@@ -55,7 +58,8 @@ def fit(samples: list[Sample], start: dict[str, costs.Costs]) -> dict[str, costs
     """Gradient descent on logarithms, which keeps the constants positive and the errors relative.
 
     True times keep the model sensible, but what counts is its choice. So the loss also has each
-    case's regret, expected over a softmax of the predictions. Large regrets count for more.
+    case's regret, expected over a softmax of the predictions. Large regrets count for more. They
+    come in only once the times are about right, since alone they have many local minima.
     """
     samples = sorted(samples, key=lambda each: each["kernel"])
     work = {
@@ -73,14 +77,16 @@ def fit(samples: list[Sample], start: dict[str, costs.Costs]) -> dict[str, costs
     logs = prior.clone().requires_grad_()
     optimiser = torch.optim.Adam([logs], lr=0.04)
     cooling = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
-    for _ in range(_STEPS):
+    for step in range(_STEPS):
         pairs = zip(work.values(), logs.exp(), strict=True)
         times: list[Any] = [costs.nanoseconds(own, costs.Costs(*row)) for own, row in pairs]
         predicted = torch.cat(times).log()
-        odds = ((best - predicted) / _SOFTNESS).exp()
+        first = zeros.scatter_reduce(0, cases, predicted.detach(), "amin", include_self=False)
+        odds = ((first[cases] - predicted) / _SOFTNESS).exp()
         chances = odds / zeros.index_add(0, cases, odds)[cases]
-        loss = (chances * (regret + 8 * regret**2)).sum() / len(names)
-        loss += 2 * (predicted - measured).square().mean() + 2e-5 * (logs - prior).square().sum()
+        loss = (chances * (regret + _TAIL * regret**2)).sum() / len(names) * (step > _STEPS / 3)
+        loss += _ACCURACY * torch.nn.functional.huber_loss(predicted, measured, delta=0.1)
+        loss += 2e-5 * (logs - prior).square().sum()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -115,9 +121,9 @@ def main() -> None:
         return
 
     samples = [json.loads(line) for line in options.file.read_text(encoding="utf-8").splitlines()]
-    fitted = fit(samples, {kernel.__name__: start for kernel, start in costs.COSTS.items()})
+    fitted = fit(samples, COSTS)
     for kernel, constants in fitted.items():
-        print(f"{kernel}: {constants},")
+        print(f'"{kernel}": {constants},')
     ratios = np.array(list(regrets(samples, fitted).values()))
     mean = np.exp(np.log(ratios).mean())
     print(

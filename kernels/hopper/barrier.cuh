@@ -76,6 +76,17 @@ __device__ __forceinline__ void publish_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
+// An item's place in a ring, kept up by counting: a short loop cannot afford to divide by DEPTH.
+template <int DEPTH>
+struct PipelineState {
+    unsigned count = 0, stage = 0, parity = 0;
+
+    __device__ void advance() {
+        ++count;
+        if (++stage == DEPTH) stage = 0, parity ^= 1;
+    }
+};
+
 // A pipeline of DEPTH stages. Everyone counts the items that pass through: item n lies in stage
 // n % DEPTH, during phase n / DEPTH of that stage's two barriers.
 template <int DEPTH>
@@ -109,15 +120,24 @@ struct Ring {
         full[n % DEPTH].wait(n / DEPTH % 2);
     }
 
+    __device__ void wait_for(PipelineState<DEPTH> at) {
+        full[at.stage].wait(at.parity);
+    }
+
     // For a whole warp, which counts as one consumer. Where BLOCKS blocks of a cluster fill each
     // other's stages, all of their producers must hear of it.
     template <int BLOCKS = 1>
-    __device__ void release(unsigned n) {
+    __device__ void release(PipelineState<DEPTH> at) {
         const int lane = threadIdx.x % 32;
         if constexpr (BLOCKS == 1) {
-            if (lane == 0) empty[n % DEPTH].arrive();
+            if (lane == 0) empty[at.stage].arrive();
         } else {
-            if (lane < BLOCKS) empty[n % DEPTH].arrive_in_block(lane);
+            if (lane < BLOCKS) empty[at.stage].arrive_in_block(lane);
         }
+    }
+
+    template <int BLOCKS = 1>
+    __device__ void release(unsigned n) {
+        release<BLOCKS>(PipelineState<DEPTH>{n, n % DEPTH});
     }
 };

@@ -5,10 +5,15 @@
 //
 // A persistent block takes work tile after work tile, as matmul/schedule.cuh hands them out. Its
 // producer keeps a ring of stages filled with slices of A and B, and runs ahead into the next tile
-// while the consumers write the last. Each consumer warpgroup holds 64 rows in its registers.
+// while the consumers write the last. A consumer warpgroup holds one or two *strips* of the tile in
+// its registers. A strip is what one wgmma computes: 64 rows, of any multiple of 16 columns.
 //
-// The CLUSTER blocks of a cluster take neighbouring tiles, two down or two across or both. Two
-// blocks that need the same slice load half of it each, for both.
+// So a tile's width can fit a matrix closely, but its height cannot. Where the height matters more,
+// A and B are SWAPPED: wgmma computes B^T * A^T, a strip is 64 columns, and the epilogue transposes
+// it. 270 rows then take two tiles of 144, and not three of 128.
+//
+// The CLUSTER blocks of a cluster take neighbouring tiles, 1, 2 or 4 down and across. The blocks
+// that need the same slice load an equal part of it each, for all.
 //
 // Needs: sm_90a
 
@@ -24,6 +29,7 @@
 #define A_TRANSPOSED false  // stored as [k, m]
 #define B_TRANSPOSED false  // stored as [n, k]
 #define RAGGED false        // the rows of C do not start at multiples of 16 bytes
+#define SWAPPED false
 #define TILE_M 128
 #define TILE_N 256
 #define TILE_K 64
@@ -34,7 +40,11 @@
 #endif
 
 using T = ELEMENT;
-constexpr int CONSUMERS = TILE_M / WGMMA_M;
+
+using Strip = float[(SWAPPED ? TILE_M : TILE_N) / 2];
+constexpr int STRIPS = (SWAPPED ? TILE_N : TILE_M) / WGMMA_M;
+// Four consumers would each have too few registers.
+constexpr int STRIPS_EACH = STRIPS == 4 ? 2 : 1, CONSUMERS = STRIPS / STRIPS_EACH;
 static_assert(TILE_K == PANEL_COLUMNS);
 using Block = Roles<CONSUMERS>;
 
@@ -63,11 +73,17 @@ struct ClusterShape {
 
     // Blocks side by side need the same slices of A, and those one above another of B.
     __device__ Sharing sharing_a() const {
-        return {across, column(), static_cast<uint16_t>((1 | 1 << down) << row())};
+        const unsigned top_row = ((1u << CLUSTER) - 1) / first_column();
+        return {across, column(), static_cast<uint16_t>(top_row << row())};
     }
 
     __device__ Sharing sharing_b() const {
-        return {down, row(), static_cast<uint16_t>(0b11 << down * column())};
+        return {down, row(), static_cast<uint16_t>(first_column() << down * column())};
+    }
+
+    // A bit for each of its blocks.
+    __device__ unsigned first_column() const {
+        return (1u << down) - 1;
     }
 };
 
@@ -117,12 +133,44 @@ struct Results {
     int row, column;  // where this block's tile lies in a work tile
 };
 
-// Stores a warp's 16 rows of a work tile.
-__device__ __forceinline__ void store(const float (&acc)[TILE_N / 2], Shared& shared,
+#if SWAPPED
+// A warpgroup stores a strip together.
+__device__ __forceinline__ void store(const Strip& acc, int strip, Shared& shared,
+                                      const Results& results, const Problem& p,
+                                      const Schedule& schedule, const WorkTile& work, int warp) {
+    const int matrix = work.place.matrix, group = warp / 4;
+    const int down = results.row, across = results.column + WGMMA_M * strip;
+    const int row = work.place.row + down, column = work.place.column + across;
+    const int rows = p.m - row, columns = p.n - column;
+    if (rows <= 0 || columns <= 0) return;
+    if (!work.is_whole()) {
+        const Partial partial = schedule.partial(results.workspace, work.slot);
+        float* first = partial.at(down, across + 16 * (warp % 4));
+        visit_pairs<0>(acc, [&](int j, int i, float2 pair) {
+            if (i >= rows) return;
+            first[partial.offset(i, j)] = pair.x;
+            first[partial.offset(i, j) + partial.offset(1, 0)] = pair.y;
+        });
+        return;
+    }
+
+    T* corner = results.c + (int64_t{matrix} * p.m + row) * p.n + column;
+    const int outer = matrix / p.inner_count, inner = matrix % p.inner_count;
+    store_transposed<T>(acc, &shared.epilogues[4 * group], group, [&](Panel<16>& panel, int top) {
+        if constexpr (RAGGED) {
+            copy_panel(panel, corner + int64_t{top} * p.n, p.n, rows - top, columns);
+        } else if (threadIdx.x % 32 == 0 && top < rows) {
+            start_store(panel, results.map, {outer, inner, row + top, column});
+        }
+    });
+}
+#else
+// Stores a warp's 16 rows of a strip.
+__device__ __forceinline__ void store(const Strip& acc, int strip, Shared& shared,
                                       const Results& results, const Problem& p,
                                       const Schedule& schedule, const WorkTile& work, int warp) {
     const auto [matrix, top, left] = work.place;
-    const int down = results.row + 16 * warp, across = results.column;
+    const int down = results.row + WGMMA_M * strip + 16 * (warp % 4), across = results.column;
     const int row = top + down, column = left + across;
     const int rows = p.m - row, columns = p.n - column;
     if (rows <= 0 || columns <= 0) return;
@@ -154,6 +202,7 @@ __device__ __forceinline__ void store(const float (&acc)[TILE_N / 2], Shared& sh
         }
     });
 }
+#endif
 
 // No copy writes the rows of a slice that lie beyond the matrix, but wgmma reads them. What they
 // hold does no harm, unless it is nothing at all: on the first trip round the ring, they get zeros.
@@ -170,34 +219,54 @@ __device__ __forceinline__ void clear_edges(Shared& shared, unsigned slice, cons
     asm volatile("bar.sync 1, %0;" ::"n"(THREADS) : "memory");  // every consumer's zeros are there
 }
 
+// Starts a strip's product of the 16 values along k from `step` on.
+__device__ __forceinline__ void multiply(Strip& acc, const Shared& shared, unsigned stage,
+                                         int strip, int step, bool add) {
+    const int first = strip * WGMMA_M;
+    const auto a = shared.stages[0].a.from(SWAPPED ? 0 : first, step).after(stage * sizeof(Stage));
+    const auto b = shared.stages[0].b.from(SWAPPED ? first : 0, step).after(stage * sizeof(Stage));
+    if constexpr (SWAPPED) {
+        wgmma<T>(acc, b, a, add);
+    } else {
+        wgmma<T>(acc, a, b, add);
+    }
+}
+
 __device__ __forceinline__ void consume(Shared& shared, const Results& results, const Problem& p,
-                                        WorkQueue queue, int consumer) {
-    const int warp = threadIdx.x / 32 - 4;  // among the consumers
-    float acc[TILE_N / 2];
-    unsigned slice = 0;
+                                        WorkQueue queue, int warp) {
+    const int strip = warp / 4 * STRIPS_EACH;
+    Strip acc[STRIPS_EACH];
+    PipelineState<STAGES> slice, before;
     for (WorkTile work; queue.next(work, p.k);) {
-        clear_edges(shared, slice, work, p.m - work.place.row - results.row,
+        clear_edges(shared, slice.count, work, p.m - work.place.row - results.row,
                     p.n - work.place.column - results.column);
-        if (slice == 0) wait_for_earlier_kernels();
-        for (int k = work.first_k; k < work.end_k; k += TILE_K, ++slice) {
-            const Stage& stage = shared.stages[slice % STAGES];
+        if (slice.count == 0) wait_for_earlier_kernels();
+        for (int k = work.first_k; k < work.end_k; k += TILE_K, before = slice, slice.advance()) {
             const bool has_begun = k > work.first_k;
             shared.ring.wait_for(slice);
             begin_products();
 #pragma unroll
             for (int step = 0; step < TILE_K; step += WGMMA_K) {
-                wgmma<T>(acc, stage.a.from(consumer * WGMMA_M, step), stage.b.from(0, step),
-                         has_begun || step > 0);
+#pragma unroll
+                for (int i = 0; i < STRIPS_EACH; ++i) {
+                    multiply(acc[i], shared, slice.stage, strip + i, step, has_begun || step > 0);
+                }
             }
             commit_products();
             // Wait only for the slice before, so that the tensor cores always have work queued.
             wait_for_products<1>();
-            if (has_begun) shared.ring.release<CLUSTER>(slice - 1);
+            if (has_begun) shared.ring.release<CLUSTER>(before);
         }
         wait_for_products<0>();
-        pin(acc);
-        shared.ring.release<CLUSTER>(slice - 1);
-        store(acc, shared, results, p, queue.schedule, work, warp);
+        shared.ring.release<CLUSTER>(before);
+        for (Strip& each : acc) pin(each);
+        store(acc[0], strip, shared, results, p, queue.schedule, work, warp);
+        if constexpr (STRIPS_EACH == 2) {  // a loop this long would not be unrolled
+            store(acc[1], strip + 1, shared, results, p, queue.schedule, work, warp);
+        }
+        // Once the compiler knows that the lanes are together again, it keeps the descriptors in
+        // the warp's uniform registers, where wgmma needs them.
+        __syncwarp();
     }
     shared.epilogues[warp].store_tail();
 }
@@ -234,14 +303,13 @@ __global__ void __launch_bounds__(Block::THREADS, MIN_BLOCKS)
 
     // A single consumer has enough registers as it is.
     const WorkQueue queue{schedule, blockIdx.x / CLUSTER, gridDim.x / CLUSTER};
-    const int warpgroup = warpgroup_number();
     const int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
-    if (warpgroup == 0) {
+    if (warp < 4) {
         if constexpr (CONSUMERS > 1) Block::become_producer();
         if (is_elected()) produce(shared, {a, a_edge}, {b, b_edge}, p, queue, cluster, warp);
     } else {
         if constexpr (CONSUMERS > 1) Block::become_consumer();
         const int row = cluster.row() * TILE_M, column = cluster.column() * TILE_N;
-        consume(shared, {c_map, c, workspace, row, column}, p, queue, warpgroup - 1);
+        consume(shared, {c_map, c, workspace, row, column}, p, queue, warp - 4);
     }
 }

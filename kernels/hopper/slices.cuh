@@ -66,7 +66,7 @@ struct SliceLoader {
     // The slices start at `first` along a side that is `side` long.
     __device__ SliceLoader(OperandMaps maps, int2 matrix, int first, int side, Sharing sharing)
         : map(&maps.full), sharing(sharing) {
-        const int box_rows = sharing.blocks == 1 ? Target::ROWS : Target::ROWS / 2;
+        const int box_rows = Target::ROWS >> sharing.blocks / 2;  // divides by 1, 2 or 4
         const int rows = Target::rows_loaded(side - first);
         bytes = rows * ROW_BYTES;
         first_row = sharing.part * box_rows;

@@ -19,6 +19,11 @@ constexpr int WGMMA_M = 64, WGMMA_K = 16;
 template <bool K_IS_ROW>
 struct Descriptor {
     uint64_t bits;
+
+    // The same part of a tile that lies `bytes` further on.
+    __device__ Descriptor after(unsigned bytes) const {
+        return {bits >> 32 << 32 | (static_cast<unsigned>(bits) + bytes / 16)};
+    }
 };
 
 // The part of a tile that starts at `k`, and at `first` along its other dimension, m or n.
@@ -61,31 +66,39 @@ __device__ __forceinline__ void pin(float (&d)[COUNT]) {
 
 // Inline PTX has no arrays, so each register of D has to be spelled out, twice.
 // clang-format off
-#define NAMES_16 \
-    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
-#define NAMES_32 NAMES_16 ", " \
-    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define NAMES_48 NAMES_32 ", " \
-    "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
-#define NAMES_64 NAMES_48 ", " \
-    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define NAMES_80 NAMES_64 ", " \
-    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
-#define NAMES_96 NAMES_80 ", " \
-    "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define NAMES_112 NAMES_96 ", " \
-    "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
-#define NAMES_128 NAMES_112 ", " \
-    "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define NAMES_16 NAMES_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define NAMES_24 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define NAMES_32 NAMES_24 ", %24, %25, %26, %27, %28, %29, %30, %31"
+#define NAMES_40 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define NAMES_48 NAMES_40 ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define NAMES_56 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define NAMES_64 NAMES_56 ", %56, %57, %58, %59, %60, %61, %62, %63"
+#define NAMES_72 NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71"
+#define NAMES_80 NAMES_72 ", %72, %73, %74, %75, %76, %77, %78, %79"
+#define NAMES_88 NAMES_80 ", %80, %81, %82, %83, %84, %85, %86, %87"
+#define NAMES_96 NAMES_88 ", %88, %89, %90, %91, %92, %93, %94, %95"
+#define NAMES_104 NAMES_96 ", %96, %97, %98, %99, %100, %101, %102, %103"
+#define NAMES_112 NAMES_104 ", %104, %105, %106, %107, %108, %109, %110, %111"
+#define NAMES_120 NAMES_112 ", %112, %113, %114, %115, %116, %117, %118, %119"
+#define NAMES_128 NAMES_120 ", %120, %121, %122, %123, %124, %125, %126, %127"
 #define VALUES_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
-#define VALUES_16(i) VALUES_4(i), VALUES_4(i + 4), VALUES_4(i + 8), VALUES_4(i + 12)
-#define VALUES_32(i) VALUES_16(i), VALUES_16(i + 16)
-#define VALUES_48(i) VALUES_32(i), VALUES_16(i + 32)
-#define VALUES_64(i) VALUES_32(i), VALUES_32(i + 32)
-#define VALUES_80(i) VALUES_64(i), VALUES_16(i + 64)
-#define VALUES_96(i) VALUES_64(i), VALUES_32(i + 64)
-#define VALUES_112(i) VALUES_64(i), VALUES_48(i + 64)
-#define VALUES_128(i) VALUES_64(i), VALUES_64(i + 64)
+#define VALUES_8(i) VALUES_4(i), VALUES_4(i + 4)
+#define VALUES_16(i) VALUES_8(i), VALUES_8(i + 8)
+#define VALUES_24(i) VALUES_16(i), VALUES_8(i + 16)
+#define VALUES_32(i) VALUES_24(i), VALUES_8(i + 24)
+#define VALUES_40(i) VALUES_32(i), VALUES_8(i + 32)
+#define VALUES_48(i) VALUES_40(i), VALUES_8(i + 40)
+#define VALUES_56(i) VALUES_48(i), VALUES_8(i + 48)
+#define VALUES_64(i) VALUES_56(i), VALUES_8(i + 56)
+#define VALUES_72(i) VALUES_64(i), VALUES_8(i + 64)
+#define VALUES_80(i) VALUES_72(i), VALUES_8(i + 72)
+#define VALUES_88(i) VALUES_80(i), VALUES_8(i + 80)
+#define VALUES_96(i) VALUES_88(i), VALUES_8(i + 88)
+#define VALUES_104(i) VALUES_96(i), VALUES_8(i + 96)
+#define VALUES_112(i) VALUES_104(i), VALUES_8(i + 104)
+#define VALUES_120(i) VALUES_112(i), VALUES_8(i + 112)
+#define VALUES_128(i) VALUES_120(i), VALUES_8(i + 120)
 
 // After A and B come: whether to add to D, the signs of A and B, and whether k picks their rows.
 #define WGMMA_OF(TYPE, N, COUNT, ADD, OPERANDS, ...)                                 \
@@ -107,26 +120,31 @@ constexpr bool IS_HALF<__half> = true;
 template <typename T, int COUNT, bool A_ROWS, bool B_ROWS>
 __device__ __forceinline__ void wgmma(float (&d)[COUNT], Descriptor<A_ROWS> a, Descriptor<B_ROWS> b,
                                       bool add = true) {
-#define INPUTS "l"(a.bits), "l"(b.bits), "n"(int{A_ROWS}), "n"(int{B_ROWS})
-    if constexpr (COUNT == 16) {
-        WGMMA(32, 16, "%16", "%17, %18, add, 1, 1, %19, %20", INPUTS)
-    } else if constexpr (COUNT == 32) {
-        WGMMA(64, 32, "%32", "%33, %34, add, 1, 1, %35, %36", INPUTS)
-    } else if constexpr (COUNT == 48) {
-        WGMMA(96, 48, "%48", "%49, %50, add, 1, 1, %51, %52", INPUTS)
-    } else if constexpr (COUNT == 64) {
-        WGMMA(128, 64, "%64", "%65, %66, add, 1, 1, %67, %68", INPUTS)
-    } else if constexpr (COUNT == 80) {
-        WGMMA(160, 80, "%80", "%81, %82, add, 1, 1, %83, %84", INPUTS)
-    } else if constexpr (COUNT == 96) {
-        WGMMA(192, 96, "%96", "%97, %98, add, 1, 1, %99, %100", INPUTS)
-    } else if constexpr (COUNT == 112) {
-        WGMMA(224, 112, "%112", "%113, %114, add, 1, 1, %115, %116", INPUTS)
-    } else {
-        static_assert(COUNT == 128, "N must be a multiple of 32, up to 256");
-        WGMMA(256, 128, "%128", "%129, %130, add, 1, 1, %131, %132", INPUTS)
+    static_assert(COUNT % 8 == 0 && COUNT <= 128, "N must be a multiple of 16, up to 256");
+    // clang-format off
+#define WGMMA_IF(N, D, A, B, A_ORDER, B_ORDER)                                       \
+    if constexpr (COUNT == D) {                                                      \
+        WGMMA(N, D, "%" #D, "%" #A ", %" #B ", add, 1, 1, %" #A_ORDER ", %" #B_ORDER, \
+              "l"(a.bits), "l"(b.bits), "n"(int{A_ROWS}), "n"(int{B_ROWS}))          \
     }
-#undef INPUTS
+    WGMMA_IF(16, 8, 9, 10, 11, 12)
+    WGMMA_IF(32, 16, 17, 18, 19, 20)
+    WGMMA_IF(48, 24, 25, 26, 27, 28)
+    WGMMA_IF(64, 32, 33, 34, 35, 36)
+    WGMMA_IF(80, 40, 41, 42, 43, 44)
+    WGMMA_IF(96, 48, 49, 50, 51, 52)
+    WGMMA_IF(112, 56, 57, 58, 59, 60)
+    WGMMA_IF(128, 64, 65, 66, 67, 68)
+    WGMMA_IF(144, 72, 73, 74, 75, 76)
+    WGMMA_IF(160, 80, 81, 82, 83, 84)
+    WGMMA_IF(176, 88, 89, 90, 91, 92)
+    WGMMA_IF(192, 96, 97, 98, 99, 100)
+    WGMMA_IF(208, 104, 105, 106, 107, 108)
+    WGMMA_IF(224, 112, 113, 114, 115, 116)
+    WGMMA_IF(240, 120, 121, 122, 123, 124)
+    WGMMA_IF(256, 128, 129, 130, 131, 132)
+#undef WGMMA_IF
+    // clang-format on
 }
 
 // The same with A in registers: each warp has its 16 rows as a fragment of mma.sync.

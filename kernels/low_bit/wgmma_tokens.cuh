@@ -6,25 +6,7 @@
 
 #include "hopper/wgmma.cuh"
 
-// wgmma.cuh spells out the registers of D in sixteens. These are the counts in between.
 // clang-format off
-#define NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
-#define NAMES_24 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23"
-#define NAMES_40 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39"
-#define NAMES_56 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55"
-#define NAMES_72 NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71"
-#define NAMES_88 NAMES_80 ", %80, %81, %82, %83, %84, %85, %86, %87"
-#define NAMES_104 NAMES_96 ", %96, %97, %98, %99, %100, %101, %102, %103"
-#define NAMES_120 NAMES_112 ", %112, %113, %114, %115, %116, %117, %118, %119"
-#define VALUES_8(i) VALUES_4(i), VALUES_4(i + 4)
-#define VALUES_24(i) VALUES_16(i), VALUES_8(i + 16)
-#define VALUES_40(i) VALUES_32(i), VALUES_8(i + 32)
-#define VALUES_56(i) VALUES_48(i), VALUES_8(i + 48)
-#define VALUES_72(i) VALUES_64(i), VALUES_8(i + 64)
-#define VALUES_88(i) VALUES_80(i), VALUES_8(i + 80)
-#define VALUES_104(i) VALUES_96(i), VALUES_8(i + 96)
-#define VALUES_120(i) VALUES_112(i), VALUES_8(i + 112)
-
 #define PRODUCT(N, D, ADD, A_AND_B)                                                     \
     if constexpr (COUNT == D) {                                                         \
         WGMMA(N, D, ADD, A_AND_B ", add, 1, 1, 0",                                      \

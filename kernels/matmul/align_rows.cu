@@ -4,7 +4,7 @@
 // A matmul reads each value once for every tile that needs it, dozens of times in all. One extra
 // copy costs less than doing all those reads in narrow, misaligned pieces.
 //
-// threadIdx.y picks a row, and the threads along x share it.
+// threadIdx.y picks a row, and the threads along x share it. Several blocks may share long rows.
 
 #include "common/dependent_launch.cuh"
 #include "common/vector.cuh"
@@ -39,7 +39,9 @@ __global__ void align_rows(const T* x, T* aligned, Source source, int length) {
     const int64_t stride = ADJACENT ? 1 : source.column_stride;
 
     const int spacing = blockDim.x * WIDTH;
-    for (int first = threadIdx.x * WIDTH; first < length; first += VECTORS * spacing) {
+    const int start = blockIdx.y * VECTORS * spacing + threadIdx.x * WIDTH;
+    for (int64_t next = start; next < length; next += gridDim.y * VECTORS * spacing) {
+        const int first = next;
         Pack<T, WIDTH> vectors[VECTORS];
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) {

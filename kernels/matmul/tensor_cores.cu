@@ -153,6 +153,24 @@ __device__ __forceinline__ void add_products(Accumulators& acc, const Fragments&
     }
 }
 
+// Where all of k fits in one tile there is nothing to run ahead to, and a pipeline would spend most
+// of its instructions on tiles of zeros.
+__device__ __forceinline__ void multiply_in_one_step(Accumulators& acc, LoaderA a_loader,
+                                                     LoaderB b_loader, Stage& stage, unsigned row,
+                                                     unsigned column) {
+    a_loader.start_copy(stage.a);
+    b_loader.start_copy(stage.b);
+    a_loader.finish_copy(stage.a);
+    b_loader.finish_copy(stage.b);
+    commit_copies();
+    wait_for_copies<0>();
+    __syncthreads();  // everyone's part of the stage has landed
+#pragma unroll
+    for (int slice = 0; slice < SLICES; ++slice) {
+        add_products(acc, read_fragments(stage, slice, row, column));
+    }
+}
+
 // Rounds a lane's accumulators to T, and puts each in its place in the block's tile of C.
 __device__ __forceinline__ void stage_tile(const Accumulators& acc, const Output& output,
                                            unsigned row, unsigned column) {
@@ -208,6 +226,10 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const unsigned row = warp / WARPS_N * WARP_M, column = warp % WARPS_N * WARP_N;
 
     wait_for_earlier_kernels();
+    Accumulators acc = {};
+#if STAGES == 1  // only for a k of at most TILE_K
+    multiply_in_one_step(acc, a_loader, b_loader, stages[0], row, column);
+#else
     // Fill all stages but one. Tiles past the end of k are zeros, and cost no read.
     for (int stage = 0; stage < STAGES - 1; ++stage) {
         a_loader.start_copy(stages[stage].a);
@@ -219,7 +241,6 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     wait_for_copies<STAGES - 2>();
     __syncthreads();  // everyone's part of the first stage has landed
 
-    Accumulators acc = {};
     Fragments fragments = read_fragments(stages[0], 0, row, column);
     int current = 0, vacant = STAGES - 1;
     for (int step = 0; step < ceil_div(end_k - first_k, TILE_K); ++step) {
@@ -247,6 +268,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         add_products(acc, fragments);
         fragments = coming;
     }
+#endif
     let_next_kernel_start();
     wait_for_copies<0>();
 

@@ -13,7 +13,7 @@ from warpwise.jit import MODELS
 from warpwise.jit.replay import Replay
 from warpwise.measure.suites.matmul import LAYOUTS, SEEDED
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops.matmul import choices_for, launches, tilings
+from warpwise.ops.matmul import choices_for, launches, tile_sizes
 from warpwise.ops.matmul.choice import candidates, worth_timing
 from warpwise.ops.matmul.operands import product_of
 from warpwise.ops.matmul.schedule import schedules
@@ -97,6 +97,21 @@ def test_portable_kernels(monkeypatch, arch, kind, tile, aligned, way, sizes, la
         traced(*operands(*sizes, layout, dtype), kind, tile, way, aligned=aligned)
 
 
+@pytest.mark.parametrize(("arch", "k"), [("sm_75", 21), ("sm_80", 42)])
+def test_a_tiny_k_takes_one_step_with_no_pipeline(arch, k):
+    with jit.as_gpu(arch):
+        a, b = operands(70, 134, k, "a@b", FP16)
+        traced(a, b, TensorCores, (64, 128), "whole", stages=1, pairs=k % 2 == 0)
+        longer = described(*operands(70, 134, 65, "a@b", FP16))[1]
+        assert all(x.tiling.stages > 1 for x in longer)
+
+
+def test_several_blocks_copy_a_long_row():
+    with jit.as_gpu("sm_80"):
+        trace = traced(*operands(9, 4101, 8, "a@b", FP16), TensorCores, (64, 128), "whole")
+    assert trace.launches[0].name == "align_rows" and trace.launches[0].grid[:2] == (8, 2)
+
+
 def test_even_rows_are_read_in_place_in_pairs():
     with jit.as_gpu("sm_80"):
         a, b = operands(70, 66, 166, "a.T@b", FP16)
@@ -111,9 +126,12 @@ def test_even_rows_are_read_in_place_in_pairs():
     [
         ((128, 256), (2, 1), "split tail", (520, 248, 136), "a@b", BF16),
         ((192, 192), (1, 2), "whole", (392, 200, 200), "a.T@b", FP16),
-        ((128, 256), (2, 2), "whole", (300, 267, 136), "a@b.T", FP16),
-        ((128, 160), (1, 2), "stream", (130, 328, 264), "a.T@b.T", BF16),
+        ((128, 128), (2, 2), "whole", (300, 139, 136), "a@b.T", FP16),
+        ((128, 160), (2, 1), "stream", (258, 168, 264), "a.T@b.T", BF16),
         ((64, 96), (1, 1), "stream", (70, 251, 776), "a@b.T", FP16),
+        ((64, 64), (4, 1), "whole", (200, 72, 136), "a@b.T", FP16),
+        ((144, 256), (1, 1), "split tail", (270, 520, 136), "a@b", BF16),  # swapped, like the next
+        ((80, 64), (1, 1), "whole", (91, 131, 136), "a@b.T", FP16),
     ],
     ids=str,
 )
@@ -126,14 +144,16 @@ def test_the_hopper_kernel(monkeypatch, tile, cluster, way, sizes, layout, dtype
         return jit.compile(source.text + fits, source.defines)[kernel.name]
 
     monkeypatch.setattr(Hopper, "kernel", checking_its_size)
-    smallest = tile[0] == 64  # all share their source, so one is enough for the slow -G build
-    with small_gpu(monkeypatch, "sm_90", {"stream": 6 if cluster[1] > 1 else 4}.get(way, 5)):
+    one_consumer = 64 in tile
+    # All share their source, so one tile for each epilogue is enough for the slow -G build.
+    faults = one_consumer and cluster == (1, 1)
+    with small_gpu(monkeypatch, "sm_90", {"stream": 6 if cluster[0] > 1 else 4}.get(way, 5)):
         a, b = operands(*sizes, layout, dtype)
-        trace = traced(a, b, Hopper, tile, way, faults=smallest, cluster=cluster)
+        trace = traced(a, b, Hopper, tile, way, faults=faults, cluster=cluster)
     (launch,) = (each for each in trace.launches if each.name == "multiply_on_hopper")
     assert launch.spill_bytes == 0
     # With fewer than its equal share, a consumer would wait for ever for the rest.
-    assert smallest or launch.registers == 65536 // launch.block[0] // 8 * 8
+    assert one_consumer or launch.registers == 65536 // launch.block[0] // 8 * 8
 
 
 def test_tma_reads_ragged_rows_in_place_and_splits_a_batch(monkeypatch):
@@ -171,7 +191,7 @@ def test_largest_tiles_read_shared_memory_without_conflicts(arch, kind, tile, dt
 def test_tiles_fit_other_gpus(arch, dtype):
     with jit.as_gpu(arch) as gpu:
         product = product_of(jit.Plan(gpu, ()), (), *operands(99, 99, 99, "a@b", dtype))
-        found = tilings.portable_tilings(gpu, product)
+        found = tile_sizes.portable_tilings(gpu, product)
         for tiling in found:
             on_tensor_cores = dtype == FP16 or (dtype == BF16 and arch != "sm_75")
             assert isinstance(tiling, TensorCores) == on_tensor_cores
@@ -215,6 +235,12 @@ def test_the_rule_keeps_the_multiprocessors_busy(arch, dtype):
     assert isinstance(first_choice(arch, 4096, 1, 1024, dtype).tiling, FewRows)
 
 
+def test_rows_just_past_a_tile_swap_the_operands():
+    for m in range(257, 289, 8):
+        tiling = first_choice("sm_90", m, 24576, 4096, FP16).tiling
+        assert tiling.swapped and -(-m // tiling.m) * tiling.m <= 288
+
+
 def test_the_tuner_gets_a_few_candidates_with_names_of_their_own():
     for case in SEEDED[1].cases(seed=1, count=12):
         a, b = operands(*case.sizes.values(), FP16, "meta")
@@ -242,11 +268,14 @@ def test_every_tiling_of_this_gpu_with_every_kind_of_schedule(dtype, sizes):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [FP32, FP16], ids=str)
-def test_every_tiling_that_reads_unaligned_rows_in_place(dtype):
-    a, b = operands(262, 198, 334, "a@b", dtype, "cuda", batches=((2, 1), (3,)))
+@pytest.mark.parametrize(
+    ("dtype", "k"), [(FP32, 334), (FP16, 334), (FP16, 42), (FP16, 21)], ids=str
+)
+def test_every_tiling_that_reads_unaligned_rows_in_place(dtype, k):
+    a, b = operands(262, 198, k, "a@b", dtype, "cuda", batches=((2, 1), (3,)))
     for choice in described(a, b)[1]:
-        if not choice.tiling.aligned and WAYS["whole"](choice.schedule):
+        is_for_k = k > 64 or choice.tiling.variant.endswith("one step")
+        if is_for_k and not choice.tiling.aligned and WAYS["whole"](choice.schedule):
             assert_product(multiply_by(choice, a, b), a, b)
 
 

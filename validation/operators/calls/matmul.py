@@ -23,6 +23,9 @@ CALLS = {
     "matmul_pairs": lambda make: ww.ops.matmul(
         make(30, 2002, dtype=HALF), make(2002, 830, dtype=HALF)
     ),
+    "matmul_tiny_k": lambda make: ww.ops.matmul(
+        make(70, 21, dtype=HALF), make(21, 151, dtype=HALF)
+    ),
     "matmul_few_rows": lambda make: ww.ops.matmul(make(3, 5001), make(5001, 75)),
     "matmul_strided": lambda make: ww.ops.matmul(make(70, 4096)[:, ::2], make(2048, 72)),
 }
@@ -32,6 +35,8 @@ HOPPER_CALLS = {
     "matmul_medium": lambda make: _hopper_matmul(make, 1101, 1000, 77, transposed=True),
     "matmul_odd_tiles_down": lambda make: _hopper_matmul(make, 1401, 3001, 301),
     "matmul_deep": lambda make: _hopper_matmul(make, 301, 520, 9000),
+    "matmul_swapped": lambda make: _hopper_matmul(make, 270, 8200, 1024),
+    "matmul_swapped_ragged": lambda make: _hopper_matmul(make, 75, 2051, 1024),
     "matmul_cluster": lambda make: _hopper_matmul(make, 1601, 1400, 301),
 }
 SMALLEST = {"matmul": (ww.ops.matmul, [ROWS, (16, 8)])}

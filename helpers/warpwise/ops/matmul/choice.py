@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.matmul.costs import COSTS, nanoseconds, work_of
+from warpwise.ops.matmul.costs import nanoseconds, work_of
+from warpwise.ops.matmul.fitted import COSTS
 from warpwise.ops.matmul.operands import Product
 from warpwise.ops.matmul.schedule import Schedule, schedules
-from warpwise.ops.matmul.tilings import Hopper, Tiling, hopper_tilings, portable_tilings
+from warpwise.ops.matmul.tile_sizes import hopper_tilings, portable_tilings
+from warpwise.ops.matmul.tilings import Hopper, Tiling
 
 MOST_BLOCKS = 2**31 - 1
 _TIMED_TILINGS, _TIMED_SCHEDULES = 8, 3  # each tiling is one more kernel to compile
@@ -36,7 +38,7 @@ def ranked(gpu: Gpu, product: Product, on_hopper: bool | None) -> list[Choice]:
     """The candidates, with the one that should be fastest first."""
 
     def time(choice: Choice) -> float:
-        return nanoseconds(work_of(gpu, product, *choice), COSTS[type(choice.tiling)])
+        return nanoseconds(work_of(gpu, product, *choice), COSTS[choice.tiling.variant])
 
     return sorted(candidates(gpu, product, on_hopper), key=time)
 

@@ -16,6 +16,7 @@ from warpwise.ops.common.limits import LINE_BYTES, VECTOR_BYTES
 
 _COPY_THREADS = 256
 _COPY_VALUES = 16  # that one thread of align_rows.cu has on their way at once
+_MOST_PIECES = 1024  # of a row, each for another block
 _Source = jit.struct(
     strides=c_int64 * 3,
     column_stride=c_int64,
@@ -130,7 +131,8 @@ def with_rows(plan: Plan, x: Operand, needed: Rows) -> Operand:
         "matmul/align_rows.cu", "align_rows", ELEMENT=dtype, ADJACENT=x.column_stride == 1
     )
     source = _Source(x.strides, x.column_stride, inner, outer * inner, rows, columns)
-    launch = kernel[ceil_div(outer * inner * rows, down), (across, down)]
+    pieces = min(ceil_div(length, across * _COPY_VALUES), _MOST_PIECES)
+    launch = kernel[(ceil_div(outer * inner * rows, down), pieces), (across, down)]
     plan.launch(launch, x.tensor, aligned, source, length)
     strides = inner * rows * length if outer > 1 else 0, rows * length if inner > 1 else 0, length
     return Operand(aligned, x.shape, strides, 1, x.transposed, Rows.WHOLE_VECTORS)
