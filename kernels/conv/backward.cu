@@ -48,53 +48,40 @@ struct Places {
         return (cell.plane + c) * table.pixels + pixel;
     }
 
-    __device__ __forceinline__ Vector load(const Element* tensor, int step) const {
-        if (!FROM_PLANES) return load_pack<RUN>(tensor + cell.offset(table, step));
+    __device__ __forceinline__ Vector load(const Element* tensor, Step step) const {
+        if (!FROM_PLANES) return InTable{}.load(tensor, step);
         Vector vector;
 #pragma unroll
-        for (int c = 0; c < RUN; ++c) vector.values[c] = tensor[in_plane(c, step)];
+        for (int c = 0; c < RUN; ++c) vector.values[c] = tensor[in_plane(c, step.number)];
         return vector;
     }
 
-    __device__ __forceinline__ void store(Element* tensor, int step, const Vector& vector) const {
-        if (!FROM_PLANES) return store_pack(tensor + cell.offset(table, step), vector);
+    __device__ __forceinline__ void store(Element* tensor, Step step, const Vector& vector) const {
+        if (!FROM_PLANES) return store_pack(tensor + step.offset, vector);
 #pragma unroll
-        for (int c = 0; c < RUN; ++c) tensor[in_plane(c, step)] = vector.values[c];
+        for (int c = 0; c < RUN; ++c) tensor[in_plane(c, step.number)] = vector.values[c];
     }
 };
 
 // Calls visit(step, g, raw - mean) for each of this thread's steps, with RUN of each.
 template <typename Visit>
-__device__ __forceinline__ void for_each_step(const Element* grad, const Element* raw,
-                                              const Element* residual, const Norms& norms,
-                                              bool relu, const Table& table, const Cell& cell,
-                                              Visit visit) {
-    const Places places = {table, cell};
-#pragma unroll 1
-    for (int first = cell.first; first < cell.end; first += BATCH * table.lanes) {
-        // As in for_each_vector, the loads past the end repeat the first.
-        Vector grads[BATCH], raws[BATCH], added[BATCH] = {};
+__device__ __forceinline__ void for_each_gradient(const Element* grad, const Element* raw,
+                                                  const Element* residual, const Norms& norms,
+                                                  bool relu, const Table& table, const Cell& cell,
+                                                  Visit visit) {
+    const auto gate = [&](Step step, const Vector(&loaded)[2], const Vector& added) {
+        float g[RUN], distance[RUN];
 #pragma unroll
-        for (int i = 0; i < BATCH; ++i) {
-            const int step = first + i * table.lanes < cell.end ? first + i * table.lanes : first;
-            grads[i] = places.load(grad, step);
-            raws[i] = places.load(raw, step);
-            if (HAS_RESIDUAL) added[i] = places.load(residual, step);
+        for (int n = 0; n < RUN; ++n) {
+            const Norm& norm = norms[n % LINE_CHANNELS];
+            const float value = to_float(loaded[1].values[n]);
+            const bool was_shut = relu && norm(value, added.values[n]) <= 0.0f;
+            g[n] = was_shut ? 0.0f : to_float(loaded[0].values[n]);
+            distance[n] = value - norm.mean;
         }
-#pragma unroll
-        for (int i = 0; i < BATCH; ++i) {
-            float g[RUN], distance[RUN];
-#pragma unroll
-            for (int n = 0; n < RUN; ++n) {
-                const Norm& norm = norms[n % LINE_CHANNELS];
-                const float value = to_float(raws[i].values[n]);
-                const bool was_shut = relu && norm(value, added[i].values[n]) <= 0.0f;
-                g[n] = was_shut ? 0.0f : to_float(grads[i].values[n]);
-                distance[n] = value - norm.mean;
-            }
-            if (first + i * table.lanes < cell.end) visit(first + i * table.lanes, g, distance);
-        }
-    }
+        visit(step, g, distance);
+    };
+    for_each_vector<BATCH>({grad, raw}, residual, table, cell, Places{table, cell}, gate);
 }
 
 // The first launch: each block's two sums, for its channels and its part of an image.
@@ -108,13 +95,13 @@ __global__ void __launch_bounds__(THREADS, 2)
     Norms norms;
     if (cell.exists) load_norms(norms, statistics, gamma, beta, eps, cell);
     Sums mine[LINE_CHANNELS] = {};
-    const auto add = [&](int, const float* g, const float* distance) {
+    const auto add = [&](Step, const float* g, const float* distance) {
 #pragma unroll
         for (int n = 0; n < RUN; ++n) {
             mine[n % LINE_CHANNELS] = merge(mine[n % LINE_CHANNELS], {g[n], g[n] * distance[n]});
         }
     };
-    for_each_step(grad, raw, residual, norms, relu, table, cell, add);
+    for_each_gradient(grad, raw, residual, norms, relu, table, cell, add);
     merge_lanes(mine, table, cell);
     if (!cell.exists || cell.lane > 0) return;
     const long long row = static_cast<long long>(cell.image) * table.parts + cell.part;
@@ -176,7 +163,7 @@ __global__ void __launch_bounds__(THREADS, 2)
         mean_g[c] = per_value(totals[c].g, table.pixels);
         slope[c] = per_value(totals[c].g_normal, table.pixels) * norms[c].inverse_deviation;
     }
-    const auto store = [&](int step, const float* g, const float* distance) {
+    const auto store = [&](Step step, const float* g, const float* distance) {
         Vector of_raw, of_residual;
 #pragma unroll
         for (int n = 0; n < RUN; ++n) {
@@ -185,8 +172,8 @@ __global__ void __launch_bounds__(THREADS, 2)
             of_raw.values[n] = from_float<Element>(norms[c].scale * centred);
             of_residual.values[n] = from_float<Element>(g[n]);
         }
-        store_global(raw_grad + cell.offset(table, step), of_raw);
+        store_global(raw_grad + step.offset, of_raw);
         if (HAS_RESIDUAL) Places{table, cell}.store(residual_grad, step, of_residual);
     };
-    for_each_step(grad, raw, residual, norms, relu, table, cell, store);
+    for_each_gradient(grad, raw, residual, norms, relu, table, cell, store);
 }

@@ -12,6 +12,7 @@
 // A block that has whole planes measures them, and normalises what it stored while that is still in
 // the cache. With more parts to a plane this is a first pass, and y is null.
 #include "conv/opaque.cuh"
+#include "conv/padding.cuh"
 #include "conv/partial.cuh"
 #include "conv/table.cuh"
 
@@ -22,7 +23,6 @@
 #define DILATION_Y 1
 #define ROWS 4
 #define MEASURES 1  // 0: the norm is a batch norm
-#define REFLECT 0   // 0: the padding is zeros
 #endif
 
 static_assert(RUN == LINE_CHANNELS, "in a plane, a thread takes one column");
@@ -38,12 +38,6 @@ struct Geometry {
 
 using Weights = Pack<float, RUN>;
 using Column = float[ROWS][RUN];
-
-// The row or column of x that a padded coordinate shows. Negative where it shows nothing.
-__device__ __forceinline__ int source_of(int coordinate, int size) {
-    if (REFLECT) return size - 1 - abs(size - 1 - abs(coordinate));
-    return coordinate < size ? coordinate : -1;
-}
 
 // A vector as plain words. After a load behind a condition, the compiler would at once unpack
 // 16-bit values, and so wait for each load before it started the next.

@@ -12,12 +12,12 @@
 #include "common/mma.cuh"
 #include "common/reduce.cuh"
 #include "common/vector.cuh"
+#include "conv/padding.cuh"
 #include "conv/problem.cuh"
 
 // The operator defines these for each launch.
 #ifndef ELEMENT
 #define ELEMENT __half  // or __nv_bfloat16, from sm_80 on
-#define REFLECT 1       // 0: the padding is zeros
 #define FILTER_HEIGHT 9
 #define TILE_ROWS 12
 #define TILE_COLUMNS 32
@@ -44,12 +44,6 @@ constexpr int WEIGHT_LINES = FILTER_HEIGHT * DEPTH;
 // own way, and the eight lines of an ldmatrix have no conflicts.
 __device__ __forceinline__ int swizzled(int line, int chunk) {
     return line * LINE_CHUNKS + (chunk ^ (line >> 1 & 3));
-}
-
-// The row or column of x that a padded coordinate shows. Negative where it shows nothing.
-__device__ __forceinline__ int source_of(int coordinate, int size) {
-    if (REFLECT) return size - 1 - abs(size - 1 - abs(coordinate));
-    return coordinate < size ? coordinate : -1;
 }
 
 // Where this thread's warp starts within the tile.

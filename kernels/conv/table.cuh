@@ -9,6 +9,7 @@
 #include "common/dependent_launch.cuh"
 #include "common/reduce.cuh"
 #include "common/vector.cuh"
+#include "conv/relu.cuh"
 
 // The operator defines these for each launch.
 #ifndef ELEMENT
@@ -132,35 +133,49 @@ __device__ __forceinline__ void load_norms(Norms& norms, const float2* statistic
     for (int c = 0; c < LINE_CHANNELS; ++c) norms[c].set(planes[c], eps);
 }
 
-// `lowest` is 0 for a ReLU, or else minus infinity.
 __device__ __forceinline__ Element finished(float value, float lowest) {
-    return from_float<Element>(value < lowest ? lowest : value);  // fmaxf would hide a NaN
+    return from_float<Element>(at_least(lowest, value));
 }
 
-// Calls visit(offset, vectors, residual's vector) for each of this thread's steps, with the vector
-// that each of the tensors has there.
-template <int BATCH, int TENSORS, typename Visit>
+// One of a thread's steps, and where its vector starts.
+struct Step {
+    int number;
+    long long offset;
+};
+
+// The usual loader: the tensor has the table's layout.
+struct InTable {
+    __device__ __forceinline__ Vector load(const Element* tensor, Step step) const {
+        return load_pack<RUN>(tensor + step.offset);
+    }
+};
+
+// Calls visit(step, vectors, residual's vector) for each of this thread's steps, with the vector
+// that the loader finds there in each of the tensors.
+template <int BATCH, int TENSORS, typename Loader, typename Visit>
 __device__ __forceinline__ void for_each_vector(const Element* const (&tensors)[TENSORS],
                                                 const Element* residual, const Table& table,
-                                                const Cell& cell, Visit visit) {
+                                                const Cell& cell, Loader loader, Visit visit) {
     const long long stride = cell.offset(table, table.lanes) - cell.offset(table, 0);
-    long long first = cell.offset(table, cell.first);
+    Step first = {cell.first, cell.offset(table, cell.first)};
+    const auto after = [&](int i) {
+        return Step{first.number + i * table.lanes, first.offset + i * stride};
+    };
 #pragma unroll 1
-    for (int step = cell.first; step < cell.end;
-         step += BATCH * table.lanes, first += BATCH * stride) {
+    for (; first.number < cell.end; first = after(BATCH)) {
         // These loads wait for memory together. Behind a condition they would not, so those past
         // the end repeat the first.
         Vector batch[BATCH][TENSORS], added[BATCH] = {};
 #pragma unroll
         for (int i = 0; i < BATCH; ++i) {
-            const long long at = step + i * table.lanes < cell.end ? first + i * stride : first;
+            const Step step = after(i).number < cell.end ? after(i) : first;
 #pragma unroll
-            for (int t = 0; t < TENSORS; ++t) batch[i][t] = load_pack<RUN>(tensors[t] + at);
-            if (HAS_RESIDUAL) added[i] = load_pack<RUN>(residual + at);
+            for (int t = 0; t < TENSORS; ++t) batch[i][t] = loader.load(tensors[t], step);
+            if (HAS_RESIDUAL) added[i] = loader.load(residual, step);
         }
 #pragma unroll
         for (int i = 0; i < BATCH; ++i) {
-            if (step + i * table.lanes < cell.end) visit(first + i * stride, batch[i], added[i]);
+            if (after(i).number < cell.end) visit(after(i), batch[i], added[i]);
         }
     }
 }
@@ -171,7 +186,7 @@ __device__ __forceinline__ void normalize(const Element* raw, const Element* res
                                           const Norms& norms, bool relu, const Table& table,
                                           const Cell& cell) {
     const float lowest = relu ? 0.0f : -INFINITY;
-    const auto visit = [&](long long offset, const Vector(&loaded)[1], const Vector& added) {
+    const auto visit = [&](Step step, const Vector(&loaded)[1], const Vector& added) {
         Vector result;
 #pragma unroll
         for (int n = 0; n < RUN; ++n) {
@@ -179,7 +194,7 @@ __device__ __forceinline__ void normalize(const Element* raw, const Element* res
             result.values[n] =
                 finished(norm(to_float(loaded[0].values[n]), added.values[n]), lowest);
         }
-        store_pack(y + offset, result);
+        store_pack(y + step.offset, result);
     };
-    for_each_vector<BATCH>({raw}, residual, table, cell, visit);
+    for_each_vector<BATCH>({raw}, residual, table, cell, InTable{}, visit);
 }

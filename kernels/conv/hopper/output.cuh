@@ -4,6 +4,7 @@
 
 #include "conv/hopper/tile.cuh"
 #include "conv/opaque.cuh"
+#include "conv/relu.cuh"
 
 // A tensor that is laid out like the output, and what happens to a value on its way there.
 struct Destination {
@@ -11,12 +12,6 @@ struct Destination {
     const Element* residual;  // or null
     float lowest;             // 0 for a ReLU, or else minus infinity
 };
-
-// fmaxf would hide a NaN.
-__device__ __forceinline__ float at_least(float lowest, float value) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(lowest));
-    return value;
-}
 
 // Where a channel of the tile's first image starts.
 __device__ __forceinline__ long long start_of(const Problem& p, const Tile& tile, int channel) {

@@ -6,13 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpwise import jit
 from warpwise.jit.gradients import Gradients, without_autocast
 from warpwise.ops.conv import (
     depthwise_backward,
     in_pytorch,
     norm_backward,
-    route,
     transposed,
     unfold,
     unfolded_gradient,
@@ -25,10 +23,13 @@ from warpwise.ops.conv.route import Route
 Needed = Sequence[bool]  # whether x needs a gradient, and whether the weight does
 
 
-def gradients(layer: Layer, tensors: Any, kept: Any, needed: Any, grad: Tensor) -> Gradients:
+def gradients(
+    layer: Layer, way: Route, tensors: Any, kept: Any, needed: Any, grad: Tensor
+) -> Gradients:
     """`kept` is what `launches.for_training` gives after its result."""
     (x, weight, bias, gamma, beta, residual), (raw, statistics, x_copy) = tensors, kept
-    way = _route_for(layer, grad) if needed[0] or needed[1] else Route()
+    if not (needed[0] or needed[1]) or not _may_use_hopper(grad):
+        way = Route()
     residual = residual if layer.relu else None  # it only matters to where the ReLU was shut
     raw_grad, residual_grad, gamma_grad, beta_grad = norm_backward.gradients(
         grad, raw, statistics, gamma, beta, residual, layer.eps, layer.relu, way.transposes
@@ -45,12 +46,10 @@ def gradients(layer: Layer, tensors: Any, kept: Any, needed: Any, grad: Tensor) 
     )
 
 
-def _route_for(layer: Layer, grad: Tensor) -> Route:
+def _may_use_hopper(grad: Tensor) -> bool:
     """Ours are faster than cuDNN's only with Hopper's kernel, which needs tensor cores."""
     tf32, hopper = settings_for(grad)
-    if grad.is_meta or hopper is False or (layer.dtype == torch.float32 and not tf32):
-        return Route()
-    return route.choose(layer, jit.gpu_of(grad.device))
+    return hopper is not False and (tf32 or grad.dtype != torch.float32)
 
 
 def _of_convolution(

@@ -15,6 +15,7 @@ from warpwise.ops.common import arguments, library
 from warpwise.ops.conv import backward, route
 from warpwise.ops.conv.launches import Settings, settings_for
 from warpwise.ops.conv.layer import Layer, Options, as_pair, check_upsample
+from warpwise.ops.conv.route import Route
 
 _OPTIONS = (
     "SymInt[] stride, SymInt[]? padding, SymInt[] dilation, SymInt groups, str padding_mode, "
@@ -102,20 +103,21 @@ class TrainableOperator(Operator):
 
     def __init__(self, name: str, tensor_schema: str, *others: Any, keeping: Launches) -> None:
         super().__init__(name, tensor_schema, *others)
-        self._layers = PlanCache[Layer]()
+        self._layers = PlanCache[tuple[Layer, Route]]()
 
         def empty_outputs(*inputs: Any) -> tuple[Tensor, ...]:
             layer, x = self._describe(*_from_schema_types(inputs)), inputs[0]
             y, x_copy = self._empty_output(*inputs), x.new_empty(0)
-            if not x.is_meta and route.choose(layer, jit.gpu_of(x.device)).keeps_copy(layer):
+            if _route(layer, x).keeps_copy(layer):
                 x_copy = torch.empty_like(x, memory_format=torch.channels_last)
             statistics = y.new_empty((*y.shape[:2], 2), dtype=torch.float32)
             return y, torch.empty_like(y), statistics, x_copy
 
         def gradients(saved: Sequence[Any], needed: Sequence[bool], grad: Tensor) -> Gradients:
             tensors, options = _from_schema_types(saved[: len(needed)])
-            layer, kept = self._layer(tensors, options), saved[len(needed) :]
-            return *backward.gradients(layer, tensors, kept, needed, grad), *[None] * len(options)
+            routed, kept = self._layer(tensors, options), saved[len(needed) :]
+            found = backward.gradients(*routed, tensors, kept, needed, grad)
+            return *found, *[None] * len(options)
 
         self._keeping = library.register(
             f"{name}_for_training",
@@ -134,13 +136,19 @@ class TrainableOperator(Operator):
             self._layer(tensors, options)  # checks them
         return self._keeping(*tensors, *_in_schema_types(Options(*options)))
 
-    def _layer(self, tensors: Tensors, options: Sequence[Any]) -> Layer:
-        """Both passes need it at every step of training, so it is kept."""
+    def _layer(self, tensors: Tensors, options: Sequence[Any]) -> tuple[Layer, Route]:
+        """They are needed at every step of training, so they are kept."""
         if library.needs_dispatcher(tensors):
-            return self._describe(tensors, Options(*options))
-        return self._layers.get(tensors, options) or self._layers.put(
-            tensors, options, self._check(tensors, options)
-        )
+            layer = self._describe(tensors, Options(*options))
+            return layer, _route(layer, tensors[0])
+        if kept := self._layers.get(tensors, options):
+            return kept
+        layer = self._check(tensors, options)
+        return self._layers.put(tensors, options, (layer, _route(layer, tensors[0])))
+
+
+def _route(layer: Layer, x: Tensor) -> Route:
+    return Route() if x.is_meta else route.choose(layer, jit.gpu_of(x.device))
 
 
 def _requires_grad(tensor: Any) -> bool:
