@@ -8,6 +8,7 @@
 //
 // Blocks share the work as table.cuh says. A thread's step is a column of ROWS outputs, which
 // share most of their inputs. Its neighbours read the columns beside it, through the L1 cache.
+// Where channels come in short vectors, it has the registers to take several COLUMNS itself.
 //
 // A block that has whole planes measures them, and normalises what it stored while that is still in
 // the cache. With more parts to a plane this is a first pass, and y is null.
@@ -20,20 +21,30 @@
 #define FILTER_HEIGHT 3
 #define FILTER_WIDTH 3
 #define STRIDE_Y 1
+#define STRIDE_X 1
 #define DILATION_Y 1
+#define DILATION_X 1
 #define ROWS 4
+#define COLUMNS 1
+#define MIN_BLOCKS 2
 #define MEASURES 1  // 0: the norm is a batch norm
 #endif
 
 static_assert(RUN == LINE_CHANNELS, "in a plane, a thread takes one column");
 constexpr int TAPS = FILTER_HEIGHT * FILTER_WIDTH;
 constexpr int SPAN = (ROWS - 1) * STRIDE_Y + (FILTER_HEIGHT - 1) * DILATION_Y + 1;  // input rows
-constexpr int COLUMNS_AT_ONCE = FILTER_WIDTH * SPAN <= 30 ? FILTER_WIDTH : 1;
+constexpr int BREADTH = (COLUMNS - 1) * STRIDE_X + (FILTER_WIDTH - 1) * DILATION_X + 1;
+// One column of outputs shares nothing along x, so its loop need not be unrolled.
+constexpr int INPUT_STEP = COLUMNS > 1 ? 1 : DILATION_X;
+#ifndef AT_ONCE
+#define AT_ONCE 30
+#endif
+constexpr int UNROLLED = COLUMNS > 1 || FILTER_WIDTH* SPAN <= AT_ONCE ? BREADTH : 1;
 
 // ops/conv/depthwise.py fills it in.
 struct Geometry {
     int height, width, out_height, out_width;
-    int stride_x, dilation_x, padding_y, padding_x;
+    int padding_y, padding_x;
 };
 
 using Weights = Pack<float, RUN>;
@@ -57,10 +68,25 @@ __device__ __forceinline__ float value_of(const Words& loaded, int c) {
     return to_float(reinterpret_cast<const Element*>(loaded.words)[c]);
 }
 
+// What one column of the filter adds to one column of outputs.
+__device__ __forceinline__ void add_taps(Column& acc, const Words (&inputs)[SPAN],
+                                         const Weights* weights, const Table& table) {
+#pragma unroll
+    for (int dy = 0; dy < FILTER_HEIGHT; ++dy) {
+        const Weights tap = weights[dy * FILTER_WIDTH * table.lines];
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            const Words& input = inputs[r * STRIDE_Y + dy * DILATION_Y];
+#pragma unroll
+            for (int c = 0; c < RUN; ++c) acc[r][c] += tap.values[c] * value_of(input, c);
+        }
+    }
+}
+
 // `weights` has the thread's line's first tap, and the others `lines` apart.
-__device__ __forceinline__ void convolve(Column& acc, const Element* line, const Weights* weights,
-                                         int top, int column, const Geometry& g,
-                                         const Table& table) {
+__device__ __forceinline__ void convolve(Column (&acc)[COLUMNS], const Element* line,
+                                         const Weights* weights, int top, int column,
+                                         const Geometry& g, const Table& table) {
     const int pixel_stride = CHANNELS_LAST ? table.channels : 1;
     int row_starts[SPAN];
 #pragma unroll
@@ -68,9 +94,9 @@ __device__ __forceinline__ void convolve(Column& acc, const Element* line, const
         const int y = source_of(top * STRIDE_Y - g.padding_y + row, g.height);
         row_starts[row] = y < 0 ? -1 : y * g.width * pixel_stride;
     }
-#pragma unroll COLUMNS_AT_ONCE
-    for (int dx = 0; dx < FILTER_WIDTH; ++dx) {
-        const int x = source_of(column * g.stride_x - g.padding_x + dx * g.dilation_x, g.width);
+#pragma unroll UNROLLED
+    for (int across = 0; across < BREADTH; across += INPUT_STEP) {
+        const int x = source_of(column * STRIDE_X - g.padding_x + across, g.width);
         const Element* first = opaque(line + x * pixel_stride);
         Words inputs[SPAN] = {};
 #pragma unroll
@@ -78,14 +104,11 @@ __device__ __forceinline__ void convolve(Column& acc, const Element* line, const
             if ((x | row_starts[row]) >= 0) load_words(inputs[row], first + row_starts[row]);
         }
 #pragma unroll
-        for (int dy = 0; dy < FILTER_HEIGHT; ++dy) {
-            const Weights tap = weights[(dy * FILTER_WIDTH + dx) * table.lines];
-#pragma unroll
-            for (int r = 0; r < ROWS; ++r) {
-                const Words& input = inputs[r * STRIDE_Y + dy * DILATION_Y];
-#pragma unroll
-                for (int c = 0; c < RUN; ++c) acc[r][c] += tap.values[c] * value_of(input, c);
-            }
+        for (int n = 0; n < COLUMNS; ++n) {
+            const int from_left = across - n * STRIDE_X, dx = from_left / DILATION_X;
+            if (COLUMNS > 1 && (from_left < 0 || from_left % DILATION_X || dx >= FILTER_WIDTH))
+                continue;
+            add_taps(acc[n], inputs, weights + dx * table.lines, table);
         }
     }
 }
@@ -137,7 +160,7 @@ __device__ __forceinline__ void store_column(const Column& acc, const Norms& nor
 }
 
 // The launch provides TAPS * lines of Weights in dynamic shared memory.
-__global__ void __launch_bounds__(THREADS, RUN > 1 ? 2 : 4)
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     depthwise(const Element* x, const Element* weight, const Element* bias,
               const Affine* running_mean, const Affine* running_variance, const Affine* gamma,
               const Affine* beta, const Element* residual, Element* raw, Element* y,
@@ -172,17 +195,22 @@ __global__ void __launch_bounds__(THREADS, RUN > 1 ? 2 : 4)
     x += CHANNELS_LAST ? cell.image * in_pixels * table.channels + cell.channel
                        : cell.plane * in_pixels;
     const int row_stride = g.out_width * (CHANNELS_LAST ? table.channels : 1);
+    const int steps_across = (g.out_width + COLUMNS - 1) / COLUMNS;
     Measurer measurer;
 #pragma unroll 1
     for (unsigned step = cell.first; step < cell.end; step += table.lanes) {
-        const int top = step / g.out_width * ROWS, column = step % g.out_width;
+        const int top = step / steps_across * ROWS, left = step % steps_across * COLUMNS;
         const int rows = min(ROWS, g.out_height - top);
-        const long long offset = cell.offset(table, top * g.out_width + column);
-        Column acc = {};
-        convolve(acc, x, shared_weights + cell.line, top, column, g, table);
-        if (MEASURES) measurer.add(acc, rows);
-        store_column(acc, norms, residual + offset, opaque((MEASURES ? raw : y) + offset),
-                     row_stride, rows, relu);
+        Column acc[COLUMNS] = {};
+        convolve(acc, x, shared_weights + cell.line, top, left, g, table);
+#pragma unroll
+        for (int n = 0; n < COLUMNS; ++n) {
+            if (n > 0 && left + n >= g.out_width) break;
+            const long long offset = cell.offset(table, top * g.out_width + left + n);
+            if (MEASURES) measurer.add(acc[n], rows);
+            store_column(acc[n], norms, residual + offset, opaque((MEASURES ? raw : y) + offset),
+                         row_stride, rows, relu);
+        }
     }
     if (!MEASURES) return;
 

@@ -18,6 +18,7 @@ from tests.ops.convolutions import (
 
 from warpwise.measure.tolerance import assert_close
 from warpwise.ops import conv_batch_norm, conv_instance_norm
+from warpwise.ops.conv.choice import Gemm
 from warpwise.ops.conv.depthwise import Depthwise
 
 
@@ -65,5 +66,5 @@ def test_a_nan_stays_in_its_own_plane(device):
 )
 def test_unfolding(device, size, channels_last, options):
     x, weight = operands(device, (2, 3, 9, 11), 24, size, HALF)
-    with by_way(lambda way: way.unfolds):
+    with by_way(lambda way: isinstance(way, Gemm) and way.unfolds):
         check(x, weight if channels_last else weight.contiguous(), *vectors(weight), **options)

@@ -22,6 +22,7 @@ from tests.ops.convolutions import (
 
 from warpwise import jit
 from warpwise.jit import MODELS
+from warpwise.jit.rounding import round_up
 from warpwise.measure.suites.conv import draw
 from warpwise.measure.tolerance import assert_close
 from warpwise.ops import conv_batch_norm, hopper, tuning
@@ -51,6 +52,7 @@ def tiles_with(**fields):
     def has_them(way):
         tiles = way.tiles
         found = {**vars(way), **vars(tiles), **tiles.cut._asdict(), "patches": tiles.cut.patches}
+        found["consumers"] = tiles.consumers
         found |= tiles.rings._asdict() | {"pixel_tiles": tiles.cut.pixel_tiles}
         return isinstance(tiles, HopperTiling) and all(found[n] == v for n, v in fields.items())
 
@@ -115,6 +117,15 @@ def test_splits_of_k_add_up_without_faults(device, monkeypatch, two_passes):
     monkeypatch.setattr(tiling, "_FEWEST_TO_SPLIT", 1)
     x, weight = operands(device, (1, 136, 5, 9), 8, (1, 2))
     with tiles_with(**SMALL | {"row_bytes": 64}, splits=3, pixel_tiles=2, two_passes=two_passes):
+        check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
+
+
+@pytest.mark.parametrize(("out_channels", "copies"), [(72, (False, True)), (141, (False, False))])
+def test_consumers_overlap_without_faults(device, out_channels, copies):
+    """Two of them, or three. A pixel's 48 bytes make a copy of the weight an option."""
+    x, weight = operands(device, (2, 24, 5, 9), out_channels, (1, 2))
+    fields = {"channels": round_up(out_channels, 8), "copies": copies, "two_passes": False}
+    with tiles_with(positions=32, pixel_tiles=2, **fields):
         check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
 
 

@@ -1,15 +1,13 @@
-"""The kernels for large filters with very few channels on one side, against float64 PyTorch."""
+"""The kernel for large filters with very few out channels, against float64 PyTorch."""
 
 import pytest
 import torch
 import torch.nn.functional as F
-from tests.ops.convolutions import by_way
 
 from warpwise import jit
 from warpwise.jit import MODELS
 from warpwise.measure.tolerance import Tolerance, assert_close
-from warpwise.ops import hopper
-from warpwise.ops.conv import conv_instance_norm, narrow, narrow_conv
+from warpwise.ops.conv import narrow, narrow_conv
 
 HALF, BFLOAT = torch.float16, torch.bfloat16
 REFLECT = {"padding": 4, "padding_mode": "reflect"}
@@ -36,40 +34,24 @@ def check_output(x, weight, **options):
     return y
 
 
-def check_input(x, weight, **options):
-    gamma, beta = torch.randn(2, len(weight)).to(x)
-    raw = convolved(x, weight, **options)
-    residual = torch.randn_like(raw).to(x)
-    with by_way(lambda way: isinstance(way, narrow.NarrowTiling)), hopper.use(False):
-        y = conv_instance_norm(x, weight, None, gamma, beta, residual=residual, **options)
-    expected = (F.instance_norm(raw, weight=gamma.double(), bias=beta.double()) + residual).relu()
-    assert_close(y, expected, Tolerance(terms=weight[0].numel(), through=x.dtype))
-    return y
-
-
 @pytest.mark.parametrize(("arch", "dtype"), [("sm_75", HALF), ("sm_80", BFLOAT)])
 def test_several_tiles_each_way(device, arch, dtype):
     with jit.as_gpu(arch):
-        check_input(*operands(device, (2, 3, 19, 35), 40, dtype=dtype), **REFLECT)
         y = check_output(*operands(device, (2, 40, 19, 27), 3, dtype=dtype), **REFLECT)
     assert y.is_contiguous(memory_format=torch.channels_last)
 
 
 def test_the_smallest_image_that_can_be_reflected(device):
-    check_input(*operands(device, (1, 3, 5, 5), 8), **REFLECT)
     check_output(*operands(device, (1, 8, 5, 5), 3), **REFLECT)
 
 
 @pytest.mark.parametrize("padding", [0, (1, 6)])
 def test_zero_padding_and_a_filter_that_fills_all_32_places(device, padding):
-    check_input(*operands(device, (1, 4, 9, 13), 8, (5, 8)), padding=padding)
     planar = operands(device, (2, 5, 9, 13), 4, (5, 8), layout=torch.contiguous_format)
     assert check_output(*planar, padding=padding).is_contiguous()
 
 
 def test_views(device):
-    x, weight = operands(device, (1, 4, 14, 14), 8)
-    check_input(x[:, 1:, ::2, 1::2], weight[:, 1:].transpose(2, 3), **REFLECT)
     x, weight = operands(device, (1, 16, 14, 14), 3)
     check_output(x[:, 8:, ::2, 1::2], weight[:, 8:].transpose(2, 3), **REFLECT)
 
@@ -83,15 +65,12 @@ def test_a_nan_spoils_only_the_outputs_that_see_it(device):
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
-def test_no_faults_and_no_bank_conflicts_in_the_last_layer(arch):
-    def both(x, first, last):
-        return narrow_conv(conv_instance_norm(x, first, **REFLECT), last, **REFLECT)
-
-    x, first = operands("cpu", (1, 3, 6, 7), 8)
-    hidden, last = operands("cpu", (1, 8, 6, 7), 3)
+def test_no_faults_and_no_bank_conflicts(arch):
+    x, weight = operands("cpu", (1, 8, 6, 7), 3)
     with jit.as_gpu(arch):
-        assert not jit.trace(both, x, first, last).faults
-        counts = jit.trace(lambda: narrow_conv(hidden, last, **REFLECT), faults=False).counts
+        report = jit.trace(lambda: narrow_conv(x, weight, **REFLECT))
+    assert not report.faults
+    counts = report.counts
     assert counts.load_bank_conflicts == counts.store_bank_conflicts == 0
 
 
@@ -136,5 +115,4 @@ def test_limits_are_named(changes, options, error, message):
 @pytest.mark.gpu
 @pytest.mark.parametrize("size", [(512, 512), (301, 1451)])
 def test_large_images(size):
-    check_input(*operands("cuda", (2, 3, *size), 32), **REFLECT)
     check_output(*operands("cuda", (2, 32, *size), 3), **REFLECT)

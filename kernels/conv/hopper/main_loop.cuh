@@ -155,12 +155,13 @@ __device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned a, un
 // This warpgroup's 64 channels of the tile.
 __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cursor& weights,
                                          const Problem& p, const Tile& tile, int consumer) {
+    const int my_row = ConsumerChannels(p, tile, consumer).row;
     bool has_begun = false;
     for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
         if (READS_PLANES) transpose_patch(patch, 4 * consumer + threadIdx.x / WARP_SIZE % 4);
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
-            const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;
+            const unsigned filters = weights.take() + my_row * ROW_BYTES;
             const unsigned a = filters / 16 % (1 << 14);
             const unsigned b = (patch + shift * ROW_BYTES) / 16 % (1 << 14);
             if (LAST_BYTES < ROW_BYTES && k == (p.slices - 1) * ROW_VALUES) {

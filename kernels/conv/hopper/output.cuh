@@ -41,10 +41,11 @@ __device__ __forceinline__ void stage_transposed(void* row, const Accumulators& 
 __device__ __forceinline__ void store_tile(const Accumulators& acc, const Places& places,
                                            Destination to, Staging& staging, const Problem& p,
                                            const Tile& tile, int warp) {
-    const int consumer = warp / 4, quarter = warp % 4, vector = lane() % 8;
-    const int channel = tile.channel + consumer * WGMMA_M + 8 * vector;
+    const int quarter = warp % 4, vector = lane() % 8, first_row = 4 * quarter + lane() / 8;
+    const ConsumerChannels channels(p, tile, warp / 4);
+    const int channel = tile.channel + channels.row + 8 * vector;
     const long long start = start_of(p, tile, tile.group * p.channels + channel);
-    const int first_row = 4 * quarter + lane() / 8, outside = channel < p.channels ? 0 : NOWHERE;
+    const int outside = 8 * vector < channels.count ? 0 : NOWHERE;
     Element* const first = opaque(to.tensor + start);
     const auto stage_round = [&](int round) {
 #pragma unroll

@@ -31,10 +31,10 @@
 #define AFFINE __half   // of gamma and beta
 #define POSITIONS 256   // a multiple of 16
 #define IMAGES 1
-#define CONSUMERS 1     // warpgroups in a worker, with 64 channels each
-#define ROW_BYTES 128   // of k, in a stage: 32, 64 or 128
-#define LAST_BYTES 128  // and in the last slice of the input's channels: a multiple of 32
-#define STAGE_Y 1       // a stage of the weights holds so many rows of taps, and so many columns
+#define TILE_CHANNELS 64  // up to 192, in eights
+#define ROW_BYTES 128     // of k, in a stage: 32, 64 or 128
+#define LAST_BYTES 128    // and in the last slice of the input's channels: a multiple of 32
+#define STAGE_Y 1         // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
 #define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
@@ -47,10 +47,11 @@
 
 using Element = ELEMENT;
 using Affine = AFFINE;
-using Block = Roles<2>;  // one worker of two consumers, or up to two workers of one
 
-constexpr int TILE_CHANNELS = CONSUMERS * WGMMA_M, WARP_CHANNELS = 16;
-constexpr int WORKER_WARPS = TILE_CHANNELS / WARP_CHANNELS;
+constexpr int CONSUMERS = (TILE_CHANNELS + WGMMA_M - 1) / WGMMA_M;  // warpgroups in a worker
+using Block = Roles<(CONSUMERS > 2 ? CONSUMERS : 2)>;  // one worker, or two of one consumer each
+
+constexpr int WARP_CHANNELS = 16, WORKER_WARPS = 4 * CONSUMERS;
 constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
 constexpr int SLOT = POSITIONS / IMAGES;  // one image's positions
 static_assert(SLOT % 8 == 0, "a fragment's 8 columns must belong to one image");
@@ -138,10 +139,10 @@ __device__ __forceinline__ void sync_warpgroup() {
     asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
 }
 
-// Barriers 1 and 2 are the warpgroups' own.
+// Barriers 1 to 3 are the warpgroups' own.
 __device__ __forceinline__ void sync_worker() {
     if (CONSUMERS == 1) return sync_warpgroup();
-    asm volatile("bar.sync 3, %0;" ::"n"(WORKER_THREADS) : "memory");
+    asm volatile("bar.sync 4, %0;" ::"n"(WORKER_THREADS) : "memory");
 }
 
 // Where this lane's positions lie in the output, in elements from the tile's first plane.
@@ -162,16 +163,30 @@ __device__ __forceinline__ void find_places(Places& places, const Problem& p, co
     }
 }
 
-// A consumer warp's channels of the tile.
+// A consumer's channels of the tile. wgmma always takes 64 rows, so where the tile has no multiple
+// of that, the first consumer's overlap the second's, and it keeps only the others.
+struct ConsumerChannels {
+    int row;    // its first, among the tile's weights
+    int count;  // that it keeps, and that exist; 0 or less past the group's last
+
+    __device__ __forceinline__ ConsumerChannels(const Problem& p, const Tile& tile, int consumer) {
+        constexpr int OVERLAP = CONSUMERS * WGMMA_M - TILE_CHANNELS;
+        row = consumer * WGMMA_M - (consumer ? OVERLAP : 0);
+        count = p.channels - tile.channel - row;
+        if (OVERLAP && consumer == 0) count = min(count, WGMMA_M - OVERLAP);
+    }
+};
+
+// The same for one of its warps.
 struct WarpChannels {
-    int first;        // counting through all groups
-    int count;        // that exist; 0 or less past the group's last
+    int first;  // counting through all groups
+    int count;
     long long plane;  // the first's, in the tile's first image
 
     __device__ __forceinline__ WarpChannels(const Problem& p, const Tile& tile, int warp) {
-        const int in_group = tile.channel + warp * WARP_CHANNELS;
-        first = tile.group * p.channels + in_group;
-        count = p.channels - in_group;
+        const ConsumerChannels all(p, tile, warp / 4);
+        first = tile.group * p.channels + tile.channel + all.row + warp % 4 * WARP_CHANNELS;
+        count = all.count - warp % 4 * WARP_CHANNELS;
         plane = static_cast<long long>(tile.image) * p.groups * p.channels + first;
     }
 };

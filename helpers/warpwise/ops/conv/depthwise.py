@@ -26,7 +26,7 @@ _BLOCK, _BLOCK_LATENCY, _STEP_LATENCY = 0.47, 0.65, 0.62
 _INSTRUCTION, _LOAD, _SCATTERED_LOAD = 0.0017, 0.015, 0.13  # the last over a slab's bytes
 _ALONE = 0.8  # a block cannot keep an SM busy by itself
 
-_Geometry = jit.struct(size=c_int * 2, out_size=c_int * 2, along_x=c_int * 2, padding=c_int * 2)
+_Geometry = jit.struct(size=c_int * 2, out_size=c_int * 2, padding=c_int * 2)
 
 
 def is_depthwise(in_channels: int, out_channels: int, groups: int) -> bool:
@@ -39,10 +39,14 @@ class Depthwise:
     rows: int  # of outputs, in a thread's step
     thread_steps: int
     slab_bytes: int
+    columns: int = 1
+    min_blocks: int = 0
+    at_once: int = 30
+    widest: int = 4
 
     def shared_out(self, layer: Layer) -> table.Table:
-        width = table.widest_vector(layer, 4) if layer.channels_last else 1
-        steps = ceil_div(layer.out_size[0], self.rows) * layer.out_size[1]
+        width = table.widest_vector(layer, self.widest) if layer.channels_last else 1
+        steps = ceil_div(layer.out_size[0], self.rows) * ceil_div(layer.out_size[1], self.columns)
         return table.share_out(layer, width, steps, self.thread_steps, self.slab_bytes)
 
     def launch(self, epilogue: Epilogue, x: Tensor, weight: Tensor) -> None:
@@ -58,12 +62,16 @@ class Depthwise:
             FILTER_HEIGHT=layer.filter_size[0],
             FILTER_WIDTH=layer.filter_size[1],
             STRIDE_Y=layer.stride[0],
+            STRIDE_X=layer.stride[1],
             DILATION_Y=layer.dilation[0],
+            DILATION_X=layer.dilation[1],
             ROWS=self.rows,
+            COLUMNS=self.columns,
+            MIN_BLOCKS=self.min_blocks or (2 if shared.width > 1 else 4),
+            AT_ONCE=self.at_once,
             MEASURES=epilogue.measures,
             REFLECT=layer.reflect,
         )
-        along_x = layer.stride[1], layer.dilation[1]
         plan.launch(
             kernel[shared.blocks, table.THREADS, _weight_bytes(shared)],
             plan.contiguous(x, layer.layout, aligned=True),
@@ -76,7 +84,7 @@ class Depthwise:
             scratch,
             layer.eps,
             int(layer.relu),
-            _Geometry(layer.size, layer.out_size, along_x, layer.padding_before),
+            _Geometry(layer.size, layer.out_size, layer.padding_before),
             shared.struct,
         )
         if two_passes:

@@ -189,6 +189,19 @@ def sampled(layer: Layer) -> Layer:
     return replace(layer, size=layer.out_size, stride=(1, 1), sampling=layer.stride)
 
 
+def in_one_row(layer: Layer, row_step: int, pixel_step: int) -> Layer:
+    """To a 1x1 filter, a plane whose rows follow each other is one long row."""
+    is_pointwise = (layer.taps, layer.stride, layer.out_size) == (1, (1, 1), layer.size)
+    if not is_pointwise or row_step != layer.size[1] * pixel_step:
+        return layer
+    return replace(layer, size=(1, layer.out_pixels), out_size=(1, layer.out_pixels))
+
+
+def span(tensor: Tensor) -> int:
+    """More than any offset in it, in elements."""
+    return sum(size * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+
+
 def of_output(raw: Tensor, affine_dtype: torch.dtype) -> Layer:
     """The simplest layer with this output, for the kernels that see nothing else of it."""
     images, channels, height, width = raw.shape

@@ -9,9 +9,8 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit import Gpu, Plan
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.conv import problem, tiling
-from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
+from warpwise.ops.conv import tiling
+from warpwise.ops.conv.layer import Layer, Pair
 from warpwise.ops.conv.portable import Convolution
 
 DEPTH = 32  # the narrow side's channels, times the filter's columns, must fit in this
@@ -40,20 +39,6 @@ class NarrowTiling:
         height, width = layer.out_size
         return ceil_div(height, self.rows) * ceil_div(width, step)
 
-    def launch(self, epilogue: Epilogue, x: Tensor, weight: Tensor) -> None:
-        """A layer with a narrow input, and its instance norm."""
-        plan, layer = epilogue.plan, epilogue.layer
-        tiles = self.in_plane(layer, self.columns)
-        # Nothing is packed, so scratch holds only statistics.
-        scratch = plan.empty((layer.planes * tiles * PARTIAL_BYTES,), torch.int8)
-        described, _ = problem.lay_out(layer, _any_tiling(layer, plan.gpu), x, weight, False)
-        blocks = layer.images * ceil_div(layer.out_channels, DEPTH) * tiles
-        kernel = _kernel("narrow_input.cu", "narrow_input", layer, self)
-        start = kernel[blocks, self.threads, self.line_bytes(layer.filter_size[0])]
-        plan.launch(start, x, weight, epilogue.raw, scratch, described)
-        epilogue.merge(scratch, tiles)
-        epilogue.second_pass()
-
 
 def choose(gpu: Gpu) -> NarrowTiling:
     """Two blocks to an SM where they fit, so that one loads while the other computes."""
@@ -73,17 +58,6 @@ def fits(channels: int, filter_size: Pair, stride: Pair, dilation: Pair, groups:
 
 def _runs_on(layer: Layer, gpu: Gpu) -> bool:
     return tiling.uses_tensor_cores(layer.dtype, gpu, tf32_allowed=False)
-
-
-def has_narrow_input(layer: Layer, x: Tensor, gpu: Gpu) -> bool:
-    return (
-        fits(layer.in_channels, layer.filter_size, layer.stride, layer.dilation, layer.groups)
-        and _runs_on(layer, gpu)
-        and layer.upsample == 1
-        and layer.channels_last
-        and layer.out_channels % layer.chunk_values == 0
-        and layer.size[1] * x.stride(3) <= INDEX_LIMIT
-    )
 
 
 def _kernel(file: str, name: str, layer: Layer, tiles: NarrowTiling, **defines: Any) -> jit.Kernel:

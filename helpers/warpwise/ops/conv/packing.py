@@ -13,6 +13,7 @@ from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 NOWHERE = -1
 _FEW_CHUNKS = 2  # in a pixel: they would leave most of a warp idle that went along them
+_ALIGNED_CHUNKS = 2
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
@@ -74,7 +75,7 @@ def pitches_for_tma(layer: Layer, copies: Copies) -> Pair:
 
     TMA is slow on rows that start in the middle of a 32-byte sector, so a copy's are padded.
     """
-    padded = round_up(layer.tap_chunks, 2) if layer.tap_chunks > 1 else 1
+    padded = round_up(layer.tap_chunks, _ALIGNED_CHUNKS) if layer.tap_chunks > 1 else 1
     of_x, of_weight = (padded if each else layer.tap_chunks for each in copies)
     return of_x, of_weight
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit import Plan
 from warpwise.jit.rounding import ceil_div, round_up
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, span
 
 _MOST_CHANNELS, _MOST_VALUES = 12, 64  # the second in a pixel of the result
 _THREADS = 256
@@ -23,12 +23,8 @@ def suits(layer: Layer, x: Tensor, weight: Tensor) -> bool:
     ):
         return False
     chunks = layer.images * layer.size[0] * layer.out_size[1] * unfolded(layer).tap_chunks
-    reach = max(_span(x), _span(weight), 2 * chunks)
+    reach = max(span(x), span(weight), 2 * chunks)
     return (layer.groups, layer.upsample) == (1, 1) and reach <= INDEX_LIMIT
-
-
-def _span(tensor: Tensor) -> int:
-    return sum(size * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
 
 
 def unfolded(layer: Layer) -> Layer:

@@ -2,7 +2,6 @@
 
 import math
 from ctypes import c_float, c_int, c_int64
-from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -17,10 +16,10 @@ from warpwise.jit.tensor_maps import AnyBoxes, TensorMap
 from warpwise.ops.conv import packing
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
 from warpwise.ops.conv.hopper.tiling import BLOCK_PIXELS, LONGEST_STEP, HopperTiling
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, in_one_row
+from warpwise.ops.conv.packing import Copies
 from warpwise.ops.conv.problem import STATISTICS_BYTES, Scratch
 
-_THREADS = 384
 _COUNTER_BYTES = 32
 _Problem = jit.struct(
     y=c_int * 6,
@@ -70,14 +69,20 @@ def can_read_planes(layer: Layer, x: Tensor) -> bool:
     )
 
 
+def copies_to_choose_from(layer: Layer, x: Tensor, weight: Tensor, planes: bool) -> list[Copies]:
+    """An operand that TMA could read in place may yet be worth a copy, which aligns its rows."""
+    needed = (
+        packing.steps_for_tma(x, layer) is None and not planes,
+        not packing.is_packed(weight, layer),
+    )
+    if packing.pitches_for_tma(layer, (True, True)) == (layer.tap_chunks,) * 2:
+        return [needed]
+    return [*dict.fromkeys([needed, (needed[0], True), (not planes, True)])]
+
+
 def as_seen(layer: Layer, x: Tensor) -> Layer:
-    """To a 1x1 filter, a plane whose rows follow each other is one long row."""
-    if (layer.taps, layer.stride, layer.out_size) != (1, (1, 1), layer.size):
-        return layer
     *_, row, pixel = packing.steps_for_tma(x, layer) or packing.packed_steps(layer)
-    if row != layer.size[1] * pixel:
-        return layer
-    return replace(layer, size=(1, layer.out_pixels), out_size=(1, layer.out_pixels))
+    return in_one_row(layer, row, pixel)
 
 
 def launch(
@@ -99,7 +104,11 @@ def launch(
     splits_at = places.reserve((tiling.splits - 1) * tiling.tiles(seen) * tiling.accumulator_bytes)
     scratch = plan.empty((places.bytes,), torch.int8) if places.bytes else None
     kernel = _kernel(tiling, epilogue, seen)
-    config = min(workers, plan.gpu.multiprocessors), _THREADS, tiling.workers * tiling.worker_bytes
+    config = (
+        min(workers, plan.gpu.multiprocessors),
+        tiling.threads,
+        tiling.workers * tiling.worker_bytes,
+    )
     start = (kernel.cooperative if team > 1 or tiling.splits > 1 else kernel)[config]
 
     problem = _problem(tiling, seen, workers, team)
@@ -127,7 +136,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         AFFINE=layer.affine_dtype,
         POSITIONS=cut.positions,
         IMAGES=cut.images,
-        CONSUMERS=tiling.consumers,
+        TILE_CHANNELS=tiling.channels,
         STAGE_Y=stage_taps[0],
         STAGE_X=stage_taps[1],
         UNEVEN=cut.stages(stage_taps) * math.prod(stage_taps) > cut.y.taps * cut.x.taps,
@@ -164,20 +173,20 @@ def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any
 def _maps(
     plan: Plan, tiling: HopperTiling, layer: Layer, x: Tensor, weight: Tensor
 ) -> tuple[TensorMap, TensorMap]:
-    (height, width), steps = as_seen(layer, x).size, packing.steps_for_tma(x, layer)
-    copies = steps is None and not tiling.reads_planes, not packing.is_packed(weight, layer)
+    (height, width), copies = as_seen(layer, x).size, tiling.copies
+    steps = None if copies[0] else packing.steps_for_tma(x, layer)
     x, weight = packing.for_tma(plan, layer, x, weight, copies)
     pitch, tap = packing.pitches_for_tma(layer, copies)
     image, group, row, pixel = steps or packing.packed_steps(layer, pitch)
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps
 
-    def mapped(tensor: Tensor, *dimensions: tuple[int, int, int, int]) -> TensorMap:
+    def mapped(tensor: Tensor, chunks: int, *dimensions: tuple[int, int, int, int]) -> TensorMap:
         """For each but the channels: its size, stride in chunks, length in a box, and step."""
         sizes, strides, lengths, steps = zip(*dimensions, strict=True)
         layout = Tiling(
             size,
-            (layer.tap_chunks * layer.chunk_values, *sizes),
+            (chunks * layer.chunk_values, *sizes),
             tuple(16 * (each if n > 1 else 1) for n, each in zip(sizes, strides, strict=True)),
             (tiling.row_bytes // size, *(n * step for n, step in zip(lengths, steps, strict=True))),
             swizzle=tiling.row_bytes,
@@ -188,6 +197,7 @@ def _maps(
 
     of_weight = mapped(
         weight,
+        tap,
         (layer.out_channels, layer.taps * tap, tiling.channels, 1),
         (taps[1], tap, columns, cut.x.period if columns > 1 else 1),
         (taps[0], taps[1] * tap, rows, cut.y.period if rows > 1 else 1),
@@ -197,6 +207,7 @@ def _maps(
         return _map_of_planes(tiling, layer, x), of_weight
     return mapped(
         x,
+        pitch,
         (width, pixel, cut.pitch, cut.x.stride),
         (height, row, cut.rows, cut.y.stride),
         (layer.groups, group, 1, 1),

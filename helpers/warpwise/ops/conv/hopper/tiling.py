@@ -9,6 +9,7 @@ from typing import NamedTuple
 from warpwise.jit.gpus import KIB, Gpu
 from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv.layer import Layer, Pair
+from warpwise.ops.conv.packing import Copies
 
 WARPGROUP_CHANNELS = 64
 K_BYTES = 32  # that one wgmma takes
@@ -17,6 +18,7 @@ MOST_STAGES = 16
 LONGEST_BOX, LONGEST_STEP = 256, 8  # TMA's limits, in any one dimension
 
 _POSITIONS = range(32, 257, 16)
+_MOST_POSITIONS_OF_THREE = 192  # consumers, which have fewer registers each
 _PITCHES = 16, 32, 64  # near which a wide plane's strips are tried
 _BUSY_STAGE_BYTES = 24 * KIB  # of patches that its products read
 _MOST_STAGE_TAPS, _MOST_CHANNELS_KEPT = 9, 512
@@ -85,13 +87,14 @@ class Rings(NamedTuple):
 @dataclass(frozen=True)
 class HopperTiling:
     cut: Cut
-    consumers: int  # in a worker
+    channels: int  # in a tile
     workers: int  # in a block
     row_bytes: int
     rings: Rings
     two_passes: bool
     splits: int = 1  # workers that share a tile's slices (kernels/conv/hopper/split_k.cuh)
     reads_planes: bool = False  # of an NCHW input (kernels/conv/hopper/planes.cuh)
+    copies: Copies = False, False
 
     def __str__(self) -> str:
         cut, (rows, columns) = self.cut, self.rings.stage_taps
@@ -100,11 +103,17 @@ class HopperTiling:
         patches = f"{cut.patches} of {cut.rows}x{cut.pitch}{' in planes' * self.reads_planes}"
         passes = "two passes" if self.two_passes else "one pass"
         split = f", k split in {self.splits}" * (self.splits > 1)
-        return f"wgmma {tile}, {stage}, {patches}, {passes}{split}"
+        copied = "".join(f", {n} copied" for n in itertools.compress(("x", "weight"), self.copies))
+        return f"wgmma {tile}, {stage}, {patches}, {passes}{split}{copied}"
 
     @property
-    def channels(self) -> int:
-        return self.consumers * WARPGROUP_CHANNELS
+    def consumers(self) -> int:
+        """In a worker."""
+        return ceil_div(self.channels, WARPGROUP_CHANNELS)
+
+    @property
+    def threads(self) -> int:
+        return 128 * (1 + max(self.consumers, 2))
 
     @property
     def patch_bytes(self) -> int:
@@ -120,12 +129,12 @@ class HopperTiling:
 
     @property
     def accumulator_bytes(self) -> int:
-        return 4 * self.channels * self.cut.positions
+        return 4 * self.consumers * WARPGROUP_CHANNELS * self.cut.positions
 
     @property
     def worker_bytes(self) -> int:
         weights = self.rings.weight_stages * self.stage_bytes
-        return _fixed_bytes(self.consumers) + weights + self.rings.patch_stages * self.patch_room
+        return _fixed_bytes(self.channels) + weights + self.rings.patch_stages * self.patch_room
 
     def slices(self, layer: Layer) -> int:
         return ceil_div(16 * layer.tap_chunks, self.row_bytes)
@@ -160,23 +169,32 @@ class HopperTiling:
 def tilings(
     layer: Layer, gpu: Gpu, measures: bool, reads_planes: bool = False
 ) -> Iterator[HopperTiling]:
-    """All that fit in shared memory. A block has two consumers, in one worker or two."""
-    kinds = (
-        [(1, 2), (1, 1), (2, 1)] if layer.out_channels > WARPGROUP_CHANNELS else [(1, 2), (1, 1)]
-    )
+    """All that fit in shared memory. A block has two workers of one consumer, or one of up to 3."""
+    kinds = [(WARPGROUP_CHANNELS, 2), *((channels, 1) for channels in _tile_channels(layer))]
     pixel_bytes = 16 * layer.tap_chunks
     rows = [size for size in (128, 64) if size // 2 < pixel_bytes] or [32]
     cuts = _cuts_in_blocks(layer) if reads_planes else _cuts(layer)
-    for cut, (consumers, workers), row_bytes in itertools.product(cuts, kinds, rows):
-        room = gpu.shared_bytes_per_block // workers - _fixed_bytes(consumers)
-        if rings := _rings(layer, cut, consumers, row_bytes, room):
+    for cut, (channels, workers), row_bytes in itertools.product(cuts, kinds, rows):
+        if channels > 2 * WARPGROUP_CHANNELS and cut.positions > _MOST_POSITIONS_OF_THREE:
+            continue
+        room = gpu.shared_bytes_per_block // workers - _fixed_bytes(channels)
+        if rings := _rings(layer, cut, channels, row_bytes, room):
             for two_passes in (False, True) if measures and cut.pixel_tiles > 1 else (False,):
                 tiling = HopperTiling(
-                    cut, consumers, workers, row_bytes, rings, two_passes, reads_planes=reads_planes
+                    cut, channels, workers, row_bytes, rings, two_passes, reads_planes=reads_planes
                 )
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
                     yield from _split(tiling, layer, gpu)
+
+
+def _tile_channels(layer: Layer) -> Iterator[int]:
+    """With several consumers, no more than it takes: a tile's weights are its largest load."""
+    yield WARPGROUP_CHANNELS
+    for most in 2 * WARPGROUP_CHANNELS, 3 * WARPGROUP_CHANNELS:
+        channels = round_up(ceil_div(layer.out_channels, ceil_div(layer.out_channels, most)), 8)
+        if channels > most - WARPGROUP_CHANNELS:
+            yield channels
 
 
 def _split(tiling: HopperTiling, layer: Layer, gpu: Gpu) -> Iterator[HopperTiling]:
@@ -189,17 +207,17 @@ def _split(tiling: HopperTiling, layer: Layer, gpu: Gpu) -> Iterator[HopperTilin
     yield from (replace(tiling, splits=each) for each in sorted(counts - {1}))
 
 
-def _fixed_bytes(consumers: int) -> int:
-    return consumers * _STAGING_BYTES + _BARRIER_BYTES
+def _fixed_bytes(channels: int) -> int:
+    return ceil_div(channels, WARPGROUP_CHANNELS) * _STAGING_BYTES + _BARRIER_BYTES
 
 
-def _rings(layer: Layer, cut: Cut, consumers: int, row_bytes: int, room: int) -> Rings | None:
+def _rings(layer: Layer, cut: Cut, channels: int, row_bytes: int, room: int) -> Rings | None:
     """Shares out `room` bytes, so that both rings reach about as far ahead."""
     patch = round_up(cut.patch_pixels * row_bytes, KIB)
     slices = ceil_div(16 * layer.tap_chunks, row_bytes)
     may_stay = layer.groups * layer.out_channels <= _MOST_CHANNELS_KEPT
     for stage_taps in _stage_shapes(cut, row_bytes):
-        stage = math.prod(stage_taps) * consumers * WARPGROUP_CHANNELS * row_bytes
+        stage = math.prod(stage_taps) * channels * row_bytes
         stages = slices * cut.stages(stage_taps)
         patches = (room - stages * stage) // patch
         if may_stay and stages <= MOST_STAGES and patches >= 2:
