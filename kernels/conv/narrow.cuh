@@ -1,7 +1,7 @@
-// What the two narrow convolutions share. A layer with 3 channels on one side wastes most of a
-// tensor core, whose operands come in eights. But 3 channels times a filter's 9 columns are 27,
-// which nearly fills 32. So both kernels move the filter's columns in among the narrow side's
-// channels, and are left with the same problem: a filter one column wide, from 32 values to 32.
+// The product of narrow_output.cu. A layer to 3 channels wastes most of a tensor core, whose
+// operands come in eights. But 3 channels times a filter's 9 columns are 27, which nearly fills 32.
+// So the filter's columns move in among the out channels, which leaves a filter one column wide,
+// from 32 values to 32.
 //
 //     acc[row][column][n] = sum over tap and k of pixels[row + tap][column][k] * weights[tap][n][k]
 //
@@ -58,14 +58,14 @@ __device__ __forceinline__ int warp_column() {
 // The output's tile that this block owns, where neighbouring tiles start `step` columns apart.
 struct Tile {
     int top, left;
-    int number, count;  // among the tiles of one plane
-    int layer;          // whatever else the grid counts: images, or groups of channels
+    int image;
 
     __device__ __forceinline__ Tile(const Problem& problem, int step) {
         const int across = (problem.out_width + step - 1) / step;
-        count = across * ((problem.out_pixels / problem.out_width + TILE_ROWS - 1) / TILE_ROWS);
-        number = blockIdx.x % count;
-        layer = blockIdx.x / count;
+        const int count =
+            across * ((problem.out_pixels / problem.out_width + TILE_ROWS - 1) / TILE_ROWS);
+        const int number = blockIdx.x % count;
+        image = blockIdx.x / count;
         top = number / across * TILE_ROWS;
         left = number % across * step;
     }

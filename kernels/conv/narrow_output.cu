@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
                   Element* __restrict__ y, const char* scratch, const Problem problem) {
     extern __shared__ Chunk shared_lines[];
     const Tile tile(problem, OUT_COLUMNS);
-    const long long image = tile.layer;
+    const long long image = tile.image;
     const Chunk* pixels = chunks_of(x, problem.input, scratch) + image * problem.image_chunks;
     const Chunk* filters = chunks_of(weight, problem.weight, scratch);
 

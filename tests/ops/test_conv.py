@@ -1,4 +1,4 @@
-"""The fused convolutions against float64 PyTorch, on every path."""
+"""The fused convolutions against float64 PyTorch, and the GEMM that every GPU can run."""
 
 import contextlib
 import itertools
@@ -28,6 +28,13 @@ from warpwise.ops.conv import choice, conv_batch_norm, conv_instance_norm, porta
 from warpwise.ops.conv.epilogue import Epilogue
 from warpwise.ops.conv.hopper.tiling import HopperTiling
 from warpwise.ops.conv.layer import Options, describe
+from warpwise.ops.conv.thin import launch as thin
+
+
+@pytest.fixture(autouse=True)
+def no_layer_is_thin(monkeypatch, fresh_plans):
+    """Or most of these small ones would never reach a GEMM. test_conv_thin.py has that path."""
+    monkeypatch.setattr(thin, "times", lambda *arguments: {})
 
 
 @pytest.fixture

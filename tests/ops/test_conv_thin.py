@@ -13,12 +13,15 @@ from tests.ops.convolutions import (
     check,
     check_without_faults,
     operands,
+    reference,
+    tolerance_for,
     vectors,
 )
 
 from warpwise import jit
 from warpwise.jit import MODELS
 from warpwise.measure.suites.conv import draw
+from warpwise.measure.tolerance import assert_close
 from warpwise.ops import conv_instance_norm
 from warpwise.ops.conv.layer import Options, describe
 from warpwise.ops.conv.thin import tiling
@@ -95,6 +98,18 @@ def test_every_tiling_fits(gpu):
         for each in tiling.tilings(layer, gpu, reads_vectors=False, may_recompute=False):
             assert each.all_shared_bytes(layer) <= gpu.shared_bytes_per_block
             assert each.channels <= each.threads
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(70_000, 8, 4, 4), (130, 8, 1024, 2048)])
+def test_many_images_and_more_than_two_billion_elements(shape):
+    if torch.cuda.mem_get_info()[0] < 20 * 2**30:
+        pytest.skip("needs 20 GiB of free GPU memory")
+    x = torch.empty(shape, device="cuda", dtype=HALF, memory_format=torch.channels_last).normal_()
+    weight = torch.randn(8, 8, 1, 1).to(x)
+    with thin(recomputes=True):
+        last = conv_instance_norm(x, weight)[-1:]
+    assert_close(last, reference(x[-1:], weight), tolerance_for(x, weight))
 
 
 @pytest.mark.gpu

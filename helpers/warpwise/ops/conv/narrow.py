@@ -1,4 +1,4 @@
-"""Plans for layers with a large filter and very few channels on one side (conv/narrow.cuh)."""
+"""Plans for layers with a large filter and very few out channels (conv/narrow_output.cu)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from warpwise.ops.conv import tiling
 from warpwise.ops.conv.layer import Layer, Pair
 from warpwise.ops.conv.portable import Convolution
 
-DEPTH = 32  # the narrow side's channels, times the filter's columns, must fit in this
+DEPTH = 32  # the out channels, times the filter's columns, must fit in this
 SMALLEST_FILTER, LARGEST_FILTER = 5, 9  # in each direction
 
 _LINE_BYTES = 2 * DEPTH
@@ -48,36 +48,12 @@ def choose(gpu: Gpu) -> NarrowTiling:
 
 
 def fits(channels: int, filter_size: Pair, stride: Pair, dilation: Pair, groups: int) -> bool:
-    """Whether these kernels suit a layer that has `channels` on its narrow side."""
+    """Whether the kernel suits a layer with so many out channels."""
     return (
         (stride, dilation, groups) == ((1, 1), (1, 1), 1)
         and all(SMALLEST_FILTER <= side <= LARGEST_FILTER for side in filter_size)
         and channels * filter_size[1] <= DEPTH
     )
-
-
-def _runs_on(layer: Layer, gpu: Gpu) -> bool:
-    return tiling.uses_tensor_cores(layer.dtype, gpu, tf32_allowed=False)
-
-
-def _kernel(file: str, name: str, layer: Layer, tiles: NarrowTiling, **defines: Any) -> jit.Kernel:
-    return jit.course_kernel(
-        f"conv/{file}",
-        name,
-        ELEMENT=layer.dtype,
-        REFLECT=layer.reflect,
-        FILTER_HEIGHT=layer.filter_size[0],
-        TILE_ROWS=tiles.rows,
-        TILE_COLUMNS=tiles.columns,
-        WARP_ROWS=tiles.warp_rows,
-        MIN_BLOCKS=tiles.min_blocks,
-        **defines,
-    )
-
-
-def _any_tiling(layer: Layer, gpu: Gpu) -> tiling.Tiling:
-    """These kernels take the implicit GEMM's arguments, but ignore those that count its tiles."""
-    return tiling.candidates(layer, gpu, tensor_cores=True)[0]
 
 
 def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) -> Tensor:
@@ -87,14 +63,21 @@ def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) ->
     y = plan.empty(layer.out_shape, layer.dtype, layer.layout)
     if not layer.images:
         return y
-    conv = Convolution(plan, layer, _any_tiling(layer, plan.gpu), x, weight, measures=False)
+    # The kernel takes the implicit GEMM's arguments, but ignores those that count its tiles.
+    any_tiling = tiling.candidates(layer, plan.gpu, tensor_cores=True)[0]
+    conv = Convolution(plan, layer, any_tiling, x, weight, measures=False)
     conv.pack()
     tiles, (height, width) = choose(plan.gpu), layer.filter_size
-    kernel = _kernel(
-        "narrow_output.cu",
+    kernel = jit.course_kernel(
+        "conv/narrow_output.cu",
         "narrow_output",
-        layer,
-        tiles,
+        ELEMENT=layer.dtype,
+        REFLECT=layer.reflect,
+        FILTER_HEIGHT=height,
+        TILE_ROWS=tiles.rows,
+        TILE_COLUMNS=tiles.columns,
+        WARP_ROWS=tiles.warp_rows,
+        MIN_BLOCKS=tiles.min_blocks,
         OUT_CHANNELS=layer.out_channels,
         FILTER_WIDTH=width,
         CHANNELS_LAST=layer.channels_last,
@@ -107,7 +90,7 @@ def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) ->
 
 
 def _check_narrow_output(layer: Layer, gpu: Gpu) -> None:
-    if not _runs_on(layer, gpu):
+    if not tiling.uses_tensor_cores(layer.dtype, gpu, tf32_allowed=False):
         allowed = torch.float16 if gpu.capability < 80 else f"{torch.float16} or {torch.bfloat16}"
         raise TypeError(f"x must be {allowed} on the {gpu.name}, not {layer.dtype}")
     if not fits(layer.out_channels, layer.filter_size, layer.stride, layer.dilation, layer.groups):

@@ -62,8 +62,8 @@ def conv_instance_norm(
     in each group. If not, each call first copies them into that layout; only a 1×1 filter in TF32
     with a stride of 1 can read contiguous planes as they lie. A residual that is not laid out like
     the output is copied too. On the default stream, small layers share a workspace of at most
-    8 MiB, which stays allocated. Depthwise layers, and those from very few channels, have kernels
-    of their own.
+    8 MiB, which stays allocated. Depthwise layers have a kernel of their own. So have layers with
+    few channels, which copy nothing, and whose second pass may compute the convolution again.
 
     Limits: a plane needs two pixels or more. One image may take up to 32 GiB, and one filter
     128 MiB. Other groups of few channels are correct but slow, because each group is rounded up to
