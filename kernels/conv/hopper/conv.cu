@@ -47,12 +47,23 @@ __device__ __forceinline__ void load_mine(float (&mine)[2], const T* vector, flo
 __device__ __forceinline__ void normalize(Accumulators& acc, const float2 (&statistics)[IMAGES][2],
                                           const float (&gamma)[2], const float (&beta)[2],
                                           float eps, float lowest) {
+    float2 norms[IMAGES][2];  // mean and scale
+#pragma unroll
+    for (int i = 0; i < 2 * IMAGES; ++i) {
+        const float2 plane = statistics[i / 2][i % 2];
+        norms[i / 2][i % 2] = {plane.x, gamma[i % 2] * rsqrtf(plane.y + eps)};
+    }
 #pragma unroll
     for (int i = 0; i < POSITIONS / 2; ++i) {
-        const int half = i / 2 % 2;
-        const float2 plane = statistics[2 * i / SLOT][half];
+        // Only where an image begins among a fragment's 8 positions does the choice need the lane.
+        const int half = i / 2 % 2, position = i / 4 * 8 + (lane() & 3) * 2 + i % 2;
+        float2 norm = norms[0][half];
+#pragma unroll
+        for (int image = 1; image < IMAGES; ++image) {
+            if (position >= image * SLOT) norm = norms[image][half];
+        }
         // Folding the mean into beta would save an instruction, and cancel.
-        acc[i] = (acc[i] - plane.x) * (gamma[half] * rsqrtf(plane.y + eps)) + beta[half];
+        acc[i] = (acc[i] - norm.x) * norm.y + beta[half];
         if (!HAS_RESIDUAL) acc[i] = at_least(lowest, acc[i]);
     }
 }
@@ -142,6 +153,7 @@ __global__ void __launch_bounds__(Block::THREADS, 1)
     const Cursor patches = {shared.patches, stages + problem.weight_stages * WEIGHT_BYTES,
                             problem.patch_room, problem.patch_stages, 1};
 
+    if (IMAGES * SLOT < POSITIONS && warpgroup > 0 && exists) clear_tails(patches);
     const bool loads_weights = warp % 2;
     if (warpgroup == 0 && exists && lane() < MOST_STAGES) {
         Barriers& ring = loads_weights ? shared.weights : shared.patches;

@@ -29,7 +29,7 @@ struct Cursor {
     }
 
     // For a producer: fills the next stage with a box of a tensor of five dimensions, or with
-    // several blocks that follow each other along the first.
+    // several blocks that follow each other along the first. hopper/tma.cuh has only four.
     template <int BLOCKS = 1>
     __device__ __forceinline__ void load(const TensorMap& map, int bytes, const int (&at)[5]) {
         ring.empty[stage].wait(parity ^ 1);
@@ -60,6 +60,17 @@ struct Cursor {
         if (lane() == 0 && refills) ring.empty[taken].arrive();
     }
 };
+
+// Several images may end a few positions short of the tile. No load reaches those, but wgmma does.
+__device__ __forceinline__ void clear_tails(const Cursor& patches) {
+    const int vector = IMAGES * SLOT * (ROW_BYTES / 16) + threadIdx.x % WORKER_THREADS;
+    if (vector >= POSITIONS * (ROW_BYTES / 16)) return;
+    for (int stage = 0; stage < patches.depth; ++stage) {
+        static_cast<uint4*>(
+            __cvta_shared_to_generic(patches.first + stage * patches.room))[vector] = {};
+    }
+    publish_shared_stores();
+}
 
 // Calls visit(k, first tap's y, first tap's x) for each patch that a tile needs.
 template <typename Visit>

@@ -7,14 +7,22 @@
 constexpr int CHANNEL_LANES = 4;  // that hold the same channels
 constexpr int FEW_TILES = 32;     // up to here, each worker merges its planes' tiles for itself
 
+// Which of a round's positions are an image's, a bit for each.
+__device__ __forceinline__ unsigned of_image(int image, int round) {
+    const auto below = [&](int position) {
+        return static_cast<unsigned>(
+            (1ull << min(max(position - round * WARP_SIZE, 0), WARP_SIZE)) - 1);
+    };
+    return IMAGES == 1 ? ALL_LANES : below((image + 1) * SLOT) & ~below(image * SLOT);
+}
+
 // Calls visit(e, low, high) with this thread's two channels at each of an image's positions that
 // exists.
-template <typename Visit>
+template <int IMAGE, typename Visit>
 __device__ __forceinline__ void for_each_pair(const Accumulators& acc,
-                                              const unsigned (&exists)[ROUNDS], int image,
-                                              Visit visit) {
+                                              const unsigned (&exists)[ROUNDS], Visit visit) {
 #pragma unroll
-    for (int j = image * SLOT / 8; j < (image + 1) * SLOT / 8; ++j) {
+    for (int j = IMAGE * SLOT / 8; j < ((IMAGE + 1) * SLOT + 7) / 8; ++j) {
 #pragma unroll
         for (int e = 0; e < 2; ++e) {
             if (exists[j / 4] >> (j % 4 * 8 + e) & 1) visit(e, acc[4 * j + e], acc[4 * j + 2 + e]);
@@ -22,42 +30,38 @@ __device__ __forceinline__ void for_each_pair(const Accumulators& acc,
     }
 }
 
-// The tile's moments, in two passes over the registers. The halo's positions do not count.
+// The moments of the tile's images from IMAGE on, each in two passes over the registers. The halo's
+// positions do not count. A loop over the images would not be unrolled, and would spill `acc`.
+template <int IMAGE = 0>
 __device__ __forceinline__ void measure(Moments (&moments)[IMAGES][2], const Accumulators& acc,
                                         const Places& places) {
     unsigned exists[ROUNDS];  // a bit for each position, from this thread's first on
-    int counts[IMAGES] = {};
+    int count = 0;
 #pragma unroll
     for (int round = 0; round < ROUNDS; ++round) {
-        const unsigned bits = __ballot_sync(ALL_LANES, places[round] != NOWHERE);
+        const unsigned own = of_image(IMAGE, round);
+        const unsigned bits = own ? __ballot_sync(ALL_LANES, places[round] != NOWHERE) & own : 0;
         exists[round] = bits >> 2 * (lane() % 4);
-#pragma unroll
-        for (int byte = 0; byte < 4; byte += IMAGES > 1 ? 1 : 4) {
-            const int image = min((4 * round + byte) * 8 / SLOT, IMAGES - 1);
-            counts[image] += __popc(IMAGES > 1 ? bits >> 8 * byte & 0xff : bits);
-        }
+        count += __popc(bits);
     }
+    // Even and odd positions have sums of their own, so that an addition seldom waits.
+    float sums[2][2] = {}, m2[2][2] = {}, means[2];
+    const auto total = [](const float (&parts)[2]) {
+        return warp_sum(parts[0] + parts[1], CHANNEL_LANES);
+    };
+    for_each_pair<IMAGE>(
+        acc, exists, [&](int e, float low, float high) { sums[0][e] += low, sums[1][e] += high; });
 #pragma unroll
-    for (int image = 0; image < IMAGES; ++image) {
-        // Even and odd positions have sums of their own, so that an addition seldom waits.
-        float sums[2][2] = {}, m2[2][2] = {}, means[2];
-        const auto total = [](const float (&parts)[2]) {
-            return warp_sum(parts[0] + parts[1], CHANNEL_LANES);
-        };
-        for_each_pair(acc, exists, image,
-                      [&](int e, float low, float high) { sums[0][e] += low, sums[1][e] += high; });
-        const float count = counts[image];
+    for (int half = 0; half < 2; ++half) means[half] = per_value(total(sums[half]), count);
+    for_each_pair<IMAGE>(acc, exists, [&](int e, float low, float high) {
+        m2[0][e] += (low - means[0]) * (low - means[0]);
+        m2[1][e] += (high - means[1]) * (high - means[1]);
+    });
 #pragma unroll
-        for (int half = 0; half < 2; ++half) means[half] = per_value(total(sums[half]), count);
-        for_each_pair(acc, exists, image, [&](int e, float low, float high) {
-            m2[0][e] += (low - means[0]) * (low - means[0]);
-            m2[1][e] += (high - means[1]) * (high - means[1]);
-        });
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-            moments[image][half] = {count, means[half], total(m2[half])};
-        }
+    for (int half = 0; half < 2; ++half) {
+        moments[IMAGE][half] = {static_cast<float>(count), means[half], total(m2[half])};
     }
+    if constexpr (IMAGE + 1 < IMAGES) measure<IMAGE + 1>(moments, acc, places);
 }
 
 // Calls visit(image, half, plane) for each of this thread's planes that exists.

@@ -10,7 +10,7 @@
 //
 // The output is cut into vertical strips, and a strip into tiles of POSITIONS. A tile may begin in
 // the middle of a row. Where planes are tiny, it holds a whole one of each of IMAGES images
-// instead.
+// instead, end to end and with no halo: then every tap has a patch of its own.
 //
 // A *worker* takes a tile at a time, with warpgroups, producers and shared memory of its own. A
 // block may have two, which play ping-pong: one's epilogue runs while the other has the tensor
@@ -31,6 +31,7 @@
 #define AFFINE __half   // of gamma and beta
 #define POSITIONS 256   // a multiple of 16
 #define IMAGES 1
+#define SLOT 256          // one image's positions
 #define TILE_CHANNELS 64  // up to 192, in eights
 #define ROW_BYTES 128     // of k, in a stage: 32, 64 or 128
 #define LAST_BYTES 128    // and in the last slice of the input's channels: a multiple of 32
@@ -53,8 +54,6 @@ using Block = Roles<(CONSUMERS > 2 ? CONSUMERS : 2)>;  // one worker, or two of 
 
 constexpr int WARP_CHANNELS = 16, WORKER_WARPS = 4 * CONSUMERS;
 constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
-constexpr int SLOT = POSITIONS / IMAGES;  // one image's positions
-static_assert(SLOT % 8 == 0, "a fragment's 8 columns must belong to one image");
 
 // With a stride of 2, even and odd taps see different pixels, and need a patch each. In general,
 // taps that are `period` apart share one, and their starts lie `shift` positions apart.

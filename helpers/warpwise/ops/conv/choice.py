@@ -127,13 +127,12 @@ class _Form:
             found = [*tilings(layer, gpu, self.measures, planes)]
             for copies in launch.copies_to_choose_from(self.layer, self.x, self.weight, planes):
                 preparing = self._preparing(copies, _LAUNCH + _ON_THE_HOST)
-                pitches = packing.pitches_for_tma(layer, copies)
                 times |= {
-                    Gemm(replace(each, copies=copies), self.unfolds): preparing
+                    Gemm(each, self.unfolds): preparing
                     + _TENSOR_MAPS
-                    + cost.time(each, layer, gpu, pitches, self.measures, self.has_residual)
+                    + cost.time(each, layer, gpu, self.measures, self.has_residual)
                     + _ON_THE_HOST * (2 * each.two_passes + (each.splits > 1))
-                    for each in found
+                    for each in (replace(each, copies=copies) for each in found)
                 }
         return times
 

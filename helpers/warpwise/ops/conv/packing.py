@@ -8,12 +8,11 @@ from torch import Tensor
 
 from warpwise import jit
 from warpwise.jit import Plan
-from warpwise.jit.rounding import ceil_div, round_up
+from warpwise.jit.rounding import ceil_div
 from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 NOWHERE = -1
 _FEW_CHUNKS = 2  # in a pixel: they would leave most of a warp idle that went along them
-_ALIGNED_CHUNKS = 2
 _WARPS = 8  # in a block
 
 Steps = tuple[int, int, int, int]  # in chunks, from one image, group, row and pixel to the next
@@ -70,23 +69,13 @@ def launch(plan: Plan, layer: Layer, tensor_cores: bool, tensors: Any, both: Any
         plan.launch(kernel[ceil_div(count, _WARPS), 32 * _WARPS], *tensors, *both, layer.tap_chunks)
 
 
-def pitches_for_tma(layer: Layer, copies: Copies) -> Pair:
-    """The chunks in a pixel of x, and of the weight.
-
-    TMA is slow on rows that start in the middle of a 32-byte sector, so a copy's are padded.
-    """
-    padded = round_up(layer.tap_chunks, _ALIGNED_CHUNKS) if layer.tap_chunks > 1 else 1
-    of_x, of_weight = (padded if each else layer.tap_chunks for each in copies)
-    return of_x, of_weight
-
-
 def for_tma(
-    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, copies: Copies
+    plan: Plan, layer: Layer, x: Tensor, weight: Tensor, copies: Copies, pitches: Pair
 ) -> tuple[Tensor, Tensor]:
-    """Both operands as a tensor map can describe them."""
+    """Both operands as a tensor map can describe them, with `pitches` chunks to a pixel."""
     both = operands(layer, x, weight, *(0 if each else NOWHERE for each in copies))
     made: list[Tensor | None] = []
-    for each, pitch in zip(both, pitches_for_tma(layer, copies), strict=True):
+    for each, pitch in zip(both, pitches, strict=True):
         each.pixel_chunks = pitch
         size = 16 * each.outer * each.groups * each.height * each.width * pitch
         made.append(None if each.packed_at == NOWHERE else plan.empty((size,), torch.int8))

@@ -5,7 +5,7 @@ import math
 from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div
 from warpwise.ops.conv.hopper.tiling import K_BYTES, HopperTiling
-from warpwise.ops.conv.layer import Layer, Pair
+from warpwise.ops.conv.layer import Layer
 
 # In nanoseconds. The main loop:
 _MULTIPLYING = 0.183  # for each position, by one wgmma
@@ -44,14 +44,13 @@ def time(
     tiling: HopperTiling,
     layer: Layer,
     gpu: Gpu,
-    pitches: Pair,
     measures: bool,
     has_residual: bool = False,
 ) -> float:
-    """In microseconds. `pitches` are the chunks in a pixel of x and of the weight."""
+    """In microseconds."""
     workers, team = tiling.workers_in_grid(layer, gpu, measures), tiling.team(measures)
     tiles, stay = tiling.tiles(layer) * tiling.splits, tiling.rings.weights_stay
-    of_x, of_weight = (_misalignment(tiling, pitch) for pitch in pitches)
+    of_x, of_weight = (_misalignment(tiling, pitch) for pitch in tiling.pitches(layer))
     if tiling.reads_planes:
         of_x = 1
     patch_rows = _patch_rows(tiling, layer) * of_x

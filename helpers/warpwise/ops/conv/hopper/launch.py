@@ -70,14 +70,12 @@ def can_read_planes(layer: Layer, x: Tensor) -> bool:
 
 
 def copies_to_choose_from(layer: Layer, x: Tensor, weight: Tensor, planes: bool) -> list[Copies]:
-    """An operand that TMA could read in place may yet be worth a copy, which aligns its rows."""
-    needed = (
-        packing.steps_for_tma(x, layer) is None and not planes,
-        not packing.is_packed(weight, layer),
-    )
-    if packing.pitches_for_tma(layer, (True, True)) == (layer.tap_chunks,) * 2:
-        return [needed]
-    return [*dict.fromkeys([needed, (needed[0], True), (not planes, True)])]
+    """A weight that TMA could read in place may yet be worth a copy, which aligns its rows."""
+    of_x = packing.steps_for_tma(x, layer) is None and not planes
+    if not packing.is_packed(weight, layer):
+        return [(of_x, True)]
+    is_aligned = layer.tap_chunks % 8 == 0 or layer.tap_chunks in (2, 4)
+    return [(of_x, False)] if is_aligned else [(of_x, False), (of_x, True)]
 
 
 def as_seen(layer: Layer, x: Tensor) -> Layer:
@@ -136,6 +134,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         AFFINE=layer.affine_dtype,
         POSITIONS=cut.positions,
         IMAGES=cut.images,
+        SLOT=cut.slot,
         TILE_CHANNELS=tiling.channels,
         STAGE_Y=stage_taps[0],
         STAGE_X=stage_taps[1],
@@ -175,8 +174,8 @@ def _maps(
 ) -> tuple[TensorMap, TensorMap]:
     (height, width), copies = as_seen(layer, x).size, tiling.copies
     steps = None if copies[0] else packing.steps_for_tma(x, layer)
-    x, weight = packing.for_tma(plan, layer, x, weight, copies)
-    pitch, tap = packing.pitches_for_tma(layer, copies)
+    pitch, tap = tiling.pitches(layer)
+    x, weight = packing.for_tma(plan, layer, x, weight, copies, (pitch, tap))
     image, group, row, pixel = steps or packing.packed_steps(layer, pitch)
     cut, size, taps = tiling.cut, layer.dtype.itemsize, layer.filter_size
     rows, columns = tiling.rings.stage_taps

@@ -23,7 +23,7 @@ _PITCHES = 16, 32, 64  # near which a wide plane's strips are tried
 _BUSY_STAGE_BYTES = 24 * KIB  # of patches that its products read
 _MOST_STAGE_TAPS, _MOST_CHANNELS_KEPT = 9, 512
 _MOST_SPLITS, _FEWEST_TO_SPLIT = 8, 12  # the second counts slices, times taps
-_LONGEST_SLOT = 56  # of a tile's several images. With more, ptxas serializes the wgmmas
+_MOST_IMAGES = 5  # in a tile
 _STAGING_BYTES, _BARRIER_BYTES = 8 * KIB, KIB
 
 
@@ -65,6 +65,14 @@ class Cut(NamedTuple):
     @property
     def patch_pixels(self) -> int:
         return self.images * self.rows * self.pitch
+
+    @property
+    def slot(self) -> int:
+        """One image's positions."""
+        return self.rows * self.pitch if self.images > 1 else self.positions
+
+    def patch_room(self, row_bytes: int) -> int:
+        return round_up(max(self.patch_pixels, self.positions) * row_bytes, KIB)
 
     @property
     def patches(self) -> int:
@@ -121,7 +129,7 @@ class HopperTiling:
 
     @property
     def patch_room(self) -> int:
-        return round_up(self.patch_bytes, KIB)
+        return self.cut.patch_room(self.row_bytes)
 
     @property
     def stage_bytes(self) -> int:
@@ -138,6 +146,16 @@ class HopperTiling:
 
     def slices(self, layer: Layer) -> int:
         return ceil_div(16 * layer.tap_chunks, self.row_bytes)
+
+    def pitches(self, layer: Layer) -> Pair:
+        """The chunks in a pixel of x, and of the weight.
+
+        TMA is slow on rows that start in the middle of a 32-byte sector, so a copy's are padded.
+        The weight is read so often that its copy has whole rows.
+        """
+        chunks, (copies_x, copies_weight) = layer.tap_chunks, self.copies
+        of_x = round_up(chunks, 2) if copies_x and chunks > 1 else chunks
+        return of_x, round_up(chunks, self.row_bytes // 16) if copies_weight else chunks
 
     def split_slices(self, layer: Layer) -> int:
         return ceil_div(self.slices(layer), self.splits)
@@ -213,7 +231,7 @@ def _fixed_bytes(channels: int) -> int:
 
 def _rings(layer: Layer, cut: Cut, channels: int, row_bytes: int, room: int) -> Rings | None:
     """Shares out `room` bytes, so that both rings reach about as far ahead."""
-    patch = round_up(cut.patch_pixels * row_bytes, KIB)
+    patch = cut.patch_room(row_bytes)
     slices = ceil_div(16 * layer.tap_chunks, row_bytes)
     may_stay = layer.groups * layer.out_channels <= _MOST_CHANNELS_KEPT
     for stage_taps in _stage_shapes(cut, row_bytes):
@@ -292,11 +310,8 @@ def _in_strips(layer: Layer, positions: int, y: Axis, x: Axis, strip_width: int)
 
 
 def _whole_planes(layer: Layer, positions: int, y: Axis, x: Axis) -> Iterator[Cut]:
-    """Several images to a tile. Each one's box must fill its slot exactly."""
+    """Several images to a tile, which they nearly fill."""
     height, width = layer.out_size
-    for images in range(2, min(layer.images, 4) + 1):
-        slot = positions // images
-        if positions % (8 * images) == 0 and slot <= _LONGEST_SLOT:
-            pitches = [each for each in range(width, slot // height + 1) if slot % each == 0]
-            if pitches:
-                yield Cut(positions, images, y, x, pitches[-1], slot // pitches[-1], 1, width, 1)
+    images = min(positions // layer.out_pixels, layer.images, _MOST_IMAGES)
+    if images > 1 and images * layer.out_pixels > positions - _POSITIONS.step:
+        yield Cut(positions, images, y, x, width, height, 1, width, 1)
