@@ -36,10 +36,7 @@ constexpr int SPAN = (ROWS - 1) * STRIDE_Y + (FILTER_HEIGHT - 1) * DILATION_Y + 
 constexpr int BREADTH = (COLUMNS - 1) * STRIDE_X + (FILTER_WIDTH - 1) * DILATION_X + 1;
 // One column of outputs shares nothing along x, so its loop need not be unrolled.
 constexpr int INPUT_STEP = COLUMNS > 1 ? 1 : DILATION_X;
-#ifndef AT_ONCE
-#define AT_ONCE 30
-#endif
-constexpr int UNROLLED = COLUMNS > 1 || FILTER_WIDTH* SPAN <= AT_ONCE ? BREADTH : 1;
+constexpr int UNROLLED = COLUMNS > 1 || FILTER_WIDTH* SPAN <= 30 ? BREADTH : 1;
 
 // ops/conv/depthwise.py fills it in.
 struct Geometry {

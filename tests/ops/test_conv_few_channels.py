@@ -32,6 +32,15 @@ def test_depthwise_in_one_pass_or_two(device, launched, thread_steps, launches):
     assert len(launched) == launches
 
 
+@pytest.mark.parametrize(
+    ("channels", "options"), [(6, {"stride": (1, 2)}), (5, {"dilation": 2, "padding_mode": "reflect"})]
+)
+def test_depthwise_with_several_columns_to_a_thread(device, channels, options):
+    x, weight = operands(device, (2, channels, 6, 11), channels, (2, 3), groups=channels)
+    with by_way(lambda way: (way.rows, way.columns) == (4, 4)):
+        check_without_faults(x, weight, *vectors(weight), padding=2, groups=channels, **options)
+
+
 def test_depthwise_planes_with_every_option(device):
     x, weight = operands(device, (2, 5, 23, 9), 5, (2, 5), FLOAT, channels_last=False, groups=5)
     options = {"stride": (2, 3), "dilation": (41, 2), "padding": (22, 4), "padding_mode": "reflect"}

@@ -13,18 +13,23 @@ from warpwise.jit import Gpu
 from warpwise.jit.rounding import ceil_div, round_up
 from warpwise.ops.conv import table
 from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer
+from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
 
 _MOST_ROWS_READ = 40  # by one step: they are in registers
 _LONGEST_SPAN = 160  # from the first of those to the last: the kernel unrolls it
+_MOST_TAPS_UNROLLED, _MOST_ROWS_UNROLLED = 49, 17  # with several columns, all the loops are
 _MOST_WEIGHT_BYTES = 28 * 1024
 
 # In microseconds, fitted to a sweep of seeded layers on an H200.
-_STARTING, _SECOND_PASS = 0.97, 5.0
-_STREAMING, _REWRITING = 2.8e-07, 2.7e-07  # for each byte
-_BLOCK, _BLOCK_LATENCY, _STEP_LATENCY = 0.47, 0.65, 0.62
-_INSTRUCTION, _LOAD, _SCATTERED_LOAD = 0.0017, 0.015, 0.13  # the last over a slab's bytes
-_ALONE = 0.8  # a block cannot keep an SM busy by itself
+_STARTING, _SECOND_PASS = 1.18, 4.56
+_STREAMING, _REWRITING = 2.75e-07, 1.84e-07  # for each byte
+_BLOCK, _BLOCK_LATENCY, _STEP_LATENCY = 0.541, 0.367, 0.517
+_LONG_CODE = 0.174  # and more where the loops over several columns are unrolled
+_PRODUCT, _OUTPUT, _CONVERSION = 0.001, 0.00411, 0.00495
+_LOAD, _SCATTERED_LOAD = 0.0143, 0.051  # the second over a slab's bytes
+_REWRITTEN_VECTOR, _OWN_VECTOR = 1.49e-06, 0.0328  # in a second pass; and by a thread of the first
+_WHOLE_BURST = 40.0  # bytes: a narrower slab wastes some of what memory sends
+_ALONE = 0.846  # a block cannot keep an SM busy by itself
 
 _Geometry = jit.struct(size=c_int * 2, out_size=c_int * 2, padding=c_int * 2)
 
@@ -39,15 +44,23 @@ class Depthwise:
     rows: int  # of outputs, in a thread's step
     thread_steps: int
     slab_bytes: int
-    columns: int = 1
-    min_blocks: int = 0
-    at_once: int = 30
-    widest: int = 4
+    columns: int = 1  # of outputs, in a thread's step
+
+    def width(self, layer: Layer) -> int:
+        """A thread's channels. With several columns it has the registers for only two."""
+        return (
+            table.widest_vector(layer, 4 if self.columns == 1 else 2) if layer.channels_last else 1
+        )
+
+    def min_blocks(self, layer: Layer) -> int:
+        """Per SM: the compiler must leave registers for so many."""
+        if self.columns == 1:
+            return 2 if self.width(layer) > 1 else 4
+        return 2 if self.rows * self.columns * self.width(layer) > 16 else 3
 
     def shared_out(self, layer: Layer) -> table.Table:
-        width = table.widest_vector(layer, self.widest) if layer.channels_last else 1
         steps = ceil_div(layer.out_size[0], self.rows) * ceil_div(layer.out_size[1], self.columns)
-        return table.share_out(layer, width, steps, self.thread_steps, self.slab_bytes)
+        return table.share_out(layer, self.width(layer), steps, self.thread_steps, self.slab_bytes)
 
     def launch(self, epilogue: Epilogue, x: Tensor, weight: Tensor) -> None:
         plan, layer = epilogue.plan, epilogue.layer
@@ -67,8 +80,7 @@ class Depthwise:
             DILATION_X=layer.dilation[1],
             ROWS=self.rows,
             COLUMNS=self.columns,
-            MIN_BLOCKS=self.min_blocks or (2 if shared.width > 1 else 4),
-            AT_ONCE=self.at_once,
+            MIN_BLOCKS=self.min_blocks(layer),
             MEASURES=epilogue.measures,
             REFLECT=layer.reflect,
         )
@@ -103,24 +115,34 @@ def candidates(layer: Layer, gpu: Gpu, measures: bool) -> list[Depthwise]:
     span = 7 * layer.stride[0] + layer.filter_size[0] * layer.dilation[0]
     if span > _LONGEST_SPAN or layer.groups * (padded[0] + span) * padded[1] > INDEX_LIMIT:
         return []
-    tallest = min((8, 7), key=lambda rows: round_up(layer.out_size[0], rows))
-    slabs = (8 if layer.taps > 400 else 16, 32, 64, 128) if layer.channels_last else (0,)
-    distinct: dict[tuple[int, table.Table], Depthwise] = {}
-    for rows, power, slab_bytes in itertools.product((2, 4, tallest), range(7), slabs):
-        each = Depthwise(rows, 2**power, slab_bytes)
+    slabs = (8 if layer.taps > 400 else 16, 32, 64, 128, 256) if layer.channels_last else (0,)
+    distinct: dict[tuple[Pair, table.Table], Depthwise] = {}
+    for (rows, columns), power, slab_bytes in itertools.product(_steps(layer), range(7), slabs):
+        each = Depthwise(rows, 2**power, slab_bytes, columns)
         shared = each.shared_out(layer)
         if (
-            _rows_read(layer, rows) <= _MOST_ROWS_READ
+            _lines_read(layer, rows, axis=0) <= _MOST_ROWS_READ
             and _weight_bytes(shared) <= _MOST_WEIGHT_BYTES
         ):
-            distinct.setdefault((rows, shared), each)
+            distinct.setdefault(((rows, columns), shared), each)
     return sorted(distinct.values(), key=lambda each: time(each, layer, gpu, measures))
 
 
-def _rows_read(layer: Layer, rows: int) -> int:
-    """The compiler leaves out those that a dilation skips."""
-    taps = itertools.product(range(rows), range(layer.filter_size[0]))
-    return len({row * layer.stride[0] + tap * layer.dilation[0] for row, tap in taps})
+def _steps(layer: Layer) -> list[Pair]:
+    """The rows and columns of outputs that a thread could take at a time."""
+    tallest = min((8, 7), key=lambda rows: round_up(layer.out_size[0], rows))
+    steps = [(2, 1), (4, 1), (tallest, 1)]
+    is_small = layer.taps <= _MOST_TAPS_UNROLLED and max(*layer.stride, *layer.dilation) <= 2
+    if layer.channels_last and is_small:
+        wide = (4, 4), (tallest, 4 // table.widest_vector(layer, 2))
+        steps += [each for each in wide if _lines_read(layer, each[0], 0) <= _MOST_ROWS_UNROLLED]
+    return steps
+
+
+def _lines_read(layer: Layer, outputs: int, axis: int) -> int:
+    """The rows, or the columns, of x. The compiler leaves out those that a dilation skips."""
+    taps = itertools.product(range(outputs), range(layer.filter_size[axis]))
+    return len({output * layer.stride[axis] + tap * layer.dilation[axis] for output, tap in taps})
 
 
 def _weight_bytes(shared: table.Table) -> int:
@@ -131,19 +153,28 @@ def time(way: Depthwise, layer: Layer, gpu: Gpu, measures: bool) -> float:
     """In microseconds."""
     shared = way.shared_out(layer)
     steps = ceil_div(min(shared.part_steps, shared.steps), shared.lanes)
-    loads = _rows_read(layer, way.rows) * layer.filter_size[1]
+    loads = _lines_read(layer, way.rows, axis=0) * _lines_read(layer, way.columns, axis=1)
     slab_bytes = shared.lines * shared.width * layer.dtype.itemsize if layer.channels_last else 128
-    load = _LOAD + shared.width * _INSTRUCTION + _SCATTERED_LOAD / slab_bytes
-    busy = _BLOCK + steps * (
-        loads * load + way.rows * shared.width * (layer.taps + 10) * _INSTRUCTION
-    )
+    load = _LOAD + shared.width * _CONVERSION + _SCATTERED_LOAD / slab_bytes
+    outputs = way.rows * way.columns * shared.width
+    busy = _BLOCK + steps * (loads * load + outputs * (layer.taps * _PRODUCT + _OUTPUT))
     blocks = ceil_div(shared.blocks, gpu.multiprocessors)
-    waves = ceil_div(blocks, 2 if shared.width > 1 else 4)
-    alone = _BLOCK_LATENCY + steps * _STEP_LATENCY + busy * _ALONE
+    waves = ceil_div(blocks, way.min_blocks(layer))
+    latency = _BLOCK_LATENCY + (way.columns > 1) * _LONG_CODE
+    alone = latency + steps * _STEP_LATENCY + busy * _ALONE
     moved = layer.planes * (math.prod(layer.size) + layer.out_pixels) * layer.dtype.itemsize
     total = _STARTING + math.hypot(
-        blocks * busy, waves * alone, moved * _STREAMING * max(1, 64 / slab_bytes)
+        blocks * busy, waves * alone, moved * _STREAMING * max(1, _WHOLE_BURST / slab_bytes)
     )
-    if measures and shared.parts > 1:
-        total += _SECOND_PASS + layer.planes * layer.out_pixels * layer.dtype.itemsize * _REWRITING
+    if measures:
+        total += _normalizing(layer, shared, steps * way.rows * way.columns * waves)
     return total
+
+
+def _normalizing(layer: Layer, shared: table.Table, thread_vectors: int) -> float:
+    """A block with whole planes does it itself, with few threads to hide the latency."""
+    if shared.parts == 1:
+        return thread_vectors * _OWN_VECTOR
+    values = layer.planes * layer.out_pixels
+    vectors = values / table.widest_vector(layer, 8)
+    return _SECOND_PASS + values * layer.dtype.itemsize * _REWRITING + vectors * _REWRITTEN_VECTOR

@@ -8,35 +8,39 @@ from warpwise.ops.conv.hopper.tiling import K_BYTES, HopperTiling
 from warpwise.ops.conv.layer import Layer
 
 # In nanoseconds. The main loop:
-_MULTIPLYING = 0.183  # for each position, by one wgmma
-_SHARING = 0.0371  # and more if two workers take turns
-_ISSUING, _STAGE = 4.64, 47.7  # a wgmma, however narrow; and a stage's wait and release
-_PATCH = 131.0  # a patch's wait and release
-_LATENCY, _FILLING = 313.0, 0.034  # from a release until the stage is full again; and for a byte
-_REFILLING = 0.349  # the share of a ring's round trips that nothing hides
-_PATCH_ROW, _WEIGHT_ROW = 0.176, 0.25  # TMA's work for a row
-_ACROSS_LINES, _ACROSS_SECTORS = 0.096, 0.539  # and more, as a share, if rows start inside one
-_SKIPPING = 0.0579  # and more where a stride skips pixels
-_TRANSPOSING, _TRANSPOSED_PATCH = 0.00652, 69.9  # a byte of planes; and the barrier after it
+_MULTIPLYING = 0.204  # for each position, by one wgmma
+_SHARING, _THIRD = 0.0834, 0.015  # and more if two workers take turns; or three consumers
+_ISSUING, _STAGE = 4.42, 20.0  # a wgmma, however narrow; and a stage's wait and release
+_PATCH = 203.0  # a patch's wait and release
+_LATENCY, _FILLING = 403.0, 0.00434  # from a release until the stage is full again; and for a byte
+_REFILLING = 1.24  # the share of a ring's round trips that nothing hides
+_PATCH_ROW, _WEIGHT_ROW, _ROW_BYTE = 0.511, 0.386, 0.000279  # TMA's work for a row; a byte
+_ACROSS_LINES, _ACROSS_SECTORS = 0.0486, 0.79  # and more, as a share, if rows start inside one
+_WEIGHTS_ACROSS_LINES, _WEIGHTS_ACROSS_SECTORS = 0.259, 0.656
+_SKIPPING = 0.0253  # and more where a stride skips pixels
+_TRANSPOSING, _TRANSPOSED_PATCH = 0.00767, 213.0  # a byte of planes; and the barrier after it
 # The epilogue:
-_FINISHING, _VECTOR, _VALUE = 699.0, 4.17, 7.49  # a tile; and a position, by how it is stored
-_BESIDE_ANOTHER = 0.0533  # and more, as a share, with two consumers
+_FINISHING, _VECTOR, _VALUE = 125.0, 8.16, 14.2  # a tile; and a position, by how it is stored
+_BESIDE_ANOTHER = 0.0526  # and more, as a share, for each further consumer
+_IMAGE = 100.0  # and for each further image
 _ADDED_VECTOR, _ADDED_VALUE = 20.0, 190.0  # its residual, for whose loads the epilogue waits
-_MEETING, _EACH_MEMBER = 1020.0, 21.9  # as a team
-_MEETING_LATER = 695.0  # and more once the stores of earlier tiles are in the way
-_MEETING_AGAIN, _EACH_OF_MANY = 643.0, 27.9  # as a large team
-_HANDING_OVER, _SPLIT_BYTE = 231.0, 0.0117  # in split-K; and a byte of each split's accumulators
+_MEETING, _EACH_MEMBER = 1280.0, 74.9  # as a team
+_MEETING_LATER = 1090.0  # and more once the stores of earlier tiles are in the way
+_STRAGGLING = 0.00708  # and a share of the main loop, which some members finish later
+_MEETING_AGAIN, _EACH_OF_MANY = 589.0, 12.6  # as a large team
+_HANDING_OVER, _SPLIT_BYTE = 67.2, 0.0166  # in split-K; and a byte of each split's accumulators
 # The whole GPU:
-_STARTING, _COOPERATING, _SECOND_PASS = 1150.0, 1580.0, 2470.0
-_STREAMING, _REWRITING = 0.000329, 0.000348  # a byte to or from memory; and one in the second pass
-_WEIGHT_BYTE = 0.000189  # from memory
-_IN_STEP = 0.0512  # and more, as a share, for a team, whose workers all load at the same time
-_FROM_L2 = 7.01e-05  # a byte
-_SHORT_RUN = 0.00467  # a run of a plane's outputs, for each of their bytes
-_PARTIAL = 0.0362  # a channel's moments in one tile, written and merged
-_SAME_LINES = 10.1  # a worker's turn at weights that the others want too
-_FIRST_PATCH = 0.381  # a row of it, which nothing overlaps
+_STARTING, _COOPERATING, _SECOND_PASS = 1090.0, 1750.0, 3430.0
+_STREAMING, _REWRITING = 0.00022, 0.000403  # a byte to or from memory; and one in the second pass
+_WEIGHT_BYTE = 0.000249  # from memory
+_IN_STEP = 0.0121  # and more, as a share, for a team, whose workers all load at the same time
+_FROM_L2 = 6.4e-05  # a byte
+_SHORT_RUN = 0.00498  # a run of a plane's outputs, for each of their bytes
+_PARTIAL = 0.0604  # a channel's moments in one tile, written and merged
+_SAME_LINES = 13.0  # a worker's turn at weights that the others want too
+_FIRST_PATCH = 0.236  # a row of it, which nothing overlaps
 
+_SHARPNESS = 2.76  # of `_slowest`
 _FEW_TILES = 32  # as in kernels/conv/hopper/statistics.cuh
 
 
@@ -50,20 +54,23 @@ def time(
     """In microseconds."""
     workers, team = tiling.workers_in_grid(layer, gpu, measures), tiling.team(measures)
     tiles, stay = tiling.tiles(layer) * tiling.splits, tiling.rings.weights_stay
-    of_x, of_weight = (_misalignment(tiling, pitch) for pitch in tiling.pitches(layer))
+    x_pitch, weight_pitch = tiling.pitches(layer)
+    of_x = _misalignment(tiling, x_pitch, _ACROSS_LINES, _ACROSS_SECTORS)
+    of_weight = _misalignment(tiling, weight_pitch, _WEIGHTS_ACROSS_LINES, _WEIGHTS_ACROSS_SECTORS)
     if tiling.reads_planes:
         of_x = 1
     patch_rows = _patch_rows(tiling, layer) * of_x
     weight_rows = _weight_rows(tiling, layer) * of_weight
-    weights = weight_rows * _WEIGHT_ROW
-    patches = patch_rows * (_PATCH_ROW + _SKIPPING * (tiling.cut.x.stride > 1))
+    of_bytes, skips = tiling.row_bytes * _ROW_BYTE, tiling.cut.x.stride > 1
+    weights = weight_rows * (_WEIGHT_ROW + of_bytes)
+    patches = patch_rows * (_PATCH_ROW + of_bytes + _SKIPPING * skips)
     busy, main_loop = _main_loop(tiling, layer, patches + weights * (not stay))
     epilogue = _epilogue(tiling, layer, team, has_residual and not tiling.two_passes)
 
     # The busiest worker has its tiles one after another, and the busiest SM has its workers'.
     waves = ceil_div(tiles, workers)
     if team > 1 and waves > 1:
-        epilogue += _MEETING_LATER
+        epilogue += _MEETING_LATER + _STRAGGLING * main_loop
     in_sm = waves * ceil_div(workers, gpu.multiprocessors)
     if team == 1:
         in_sm = min(in_sm, ceil_div(tiles, gpu.multiprocessors) + 1)
@@ -91,7 +98,7 @@ def _main_loop(tiling: HopperTiling, layer: Layer, loading: float) -> tuple[floa
     products = layer.taps * (slices * tiling.row_bytes - skipped) // K_BYTES
     # A narrow product waits for shared memory, from which it reads the weights as well.
     multiplying = products * tiling.consumers * max(cut.positions, 32 + cut.positions / 2)
-    multiplying *= _MULTIPLYING + _SHARING * (tiling.workers > 1)
+    multiplying *= _MULTIPLYING + _SHARING * (tiling.workers > 1) + _THIRD * (tiling.consumers > 2)
     transposing = tiling.reads_planes * slices * tiling.patch_bytes * _TRANSPOSING
     busy = _slowest(multiplying + transposing, loading)
     patches, stages = slices * cut.patches, slices * cut.stages(rings.stage_taps)
@@ -109,7 +116,8 @@ def _main_loop(tiling: HopperTiling, layer: Layer, loading: float) -> tuple[floa
 def _epilogue(tiling: HopperTiling, layer: Layer, team: int, adds: bool) -> float:
     vector, value = _VECTOR + adds * _ADDED_VECTOR, _VALUE + adds * _ADDED_VALUE
     total = _FINISHING + tiling.cut.positions * (vector if layer.stores_vectors else value)
-    total *= 1 + _BESIDE_ANOTHER * (tiling.consumers > 1)
+    total += _IMAGE * (tiling.cut.images - 1)
+    total *= 1 + _BESIDE_ANOTHER * (tiling.consumers - 1)
     if team > 1:
         total += _MEETING + _EACH_MEMBER * min(team, _FEW_TILES)
     if team > _FEW_TILES:
@@ -141,11 +149,11 @@ def _output_bytes(layer: Layer) -> int:
     return layer.planes * layer.out_pixels * layer.dtype.itemsize
 
 
-def _misalignment(tiling: HopperTiling, pitch: int) -> float:
+def _misalignment(tiling: HopperTiling, pitch: int, lines: float, sectors: float) -> float:
     """By what factor rows take longer, with so many chunks from one pixel to the next."""
-    return 1 + _ACROSS_LINES * (16 * pitch % tiling.row_bytes > 0) + _ACROSS_SECTORS * (pitch % 2)
+    return 1 + lines * (16 * pitch % tiling.row_bytes > 0) + sectors * (pitch % 2)
 
 
 def _slowest(*times: float) -> float:
     """More than the longest, where others come close: they never overlap perfectly."""
-    return math.hypot(*times)
+    return float(sum(each**_SHARPNESS for each in times) ** (1 / _SHARPNESS))
