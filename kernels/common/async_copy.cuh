@@ -40,6 +40,15 @@ __device__ __forceinline__ void copy_16_async_cached(void* shared, const void* g
 #endif
 }
 
+// The same for 4 bytes, which always pass through the L1 cache. This one does not compile for a T4.
+__device__ __forceinline__ void copy_4_async(void* shared, const void* global, bool valid) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
+                 :
+                 : "r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))), "l"(global),
+                   "r"(valid ? 4 : 0)
+                 : "memory");
+}
+
 __device__ __forceinline__ void commit_copies() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.commit_group;" ::: "memory");

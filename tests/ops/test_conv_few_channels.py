@@ -33,7 +33,8 @@ def test_depthwise_in_one_pass_or_two(device, launched, thread_steps, launches):
 
 
 @pytest.mark.parametrize(
-    ("channels", "options"), [(6, {"stride": (1, 2)}), (5, {"dilation": 2, "padding_mode": "reflect"})]
+    ("channels", "options"),
+    [(6, {"stride": (1, 2)}), (5, {"dilation": 2, "padding_mode": "reflect"})],
 )
 def test_depthwise_with_several_columns_to_a_thread(device, channels, options):
     x, weight = operands(device, (2, channels, 6, 11), channels, (2, 3), groups=channels)

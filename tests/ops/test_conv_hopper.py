@@ -157,12 +157,14 @@ def test_tf32_planes_of_several_images_in_a_tile(device):
 
 
 @pytest.mark.parametrize("hopper_of_three_sms", [8], indirect=True)
-@pytest.mark.parametrize(("consumers", "row_bytes"), [(1, 64), (2, 128)])
-def test_a_1x1_filter_transposes_planes_without_faults(device, consumers, row_bytes):
+@pytest.mark.parametrize(
+    ("consumers", "row_bytes", "width"), [(1, 64, 12), (2, 128, 12), (2, 64, 13)]
+)
+def test_a_1x1_filter_transposes_planes_without_faults(device, consumers, row_bytes, width):
     """The last block of pixels and the last slice of channels are both partly outside."""
-    x, weight = operands(device, (3, 74, 7, 12), 140, 1, FLOAT, channels_last=False, groups=2)
+    x, weight = operands(device, (3, 74, 7, width), 140, 1, FLOAT, channels_last=False, groups=2)
     fields = {"consumers": consumers, "row_bytes": row_bytes, "two_passes": False}
-    with tiles_with(reads_planes=True, positions=64, **fields):
+    with tiles_with(reads_planes=True, gathers=width == 13, positions=64, **fields):
         check_without_faults(x, weight, *vectors(weight), groups=2)
 
 

@@ -3,6 +3,7 @@
 //   input       a map of x, channels-last: [images, groups, height, width, channels];
 //               or of its planes: [images, groups, 1, channels, pixels]
 //   weight      a map of the weight: [groups, filter height, filter width, out channels, channels]
+//   x           the planes themselves where they are gathered, and `input` is not used; or null
 //   raw, y      [images, out channels, out height, out width], before and after the norm; or null.
 //               A first pass stores what it has, the raw convolution, in y
 //   statistics  [planes] of (mean, variance); or null
@@ -132,15 +133,18 @@ __device__ __forceinline__ void consume(Shared& shared, Cursor patches, Cursor w
 
 __global__ void __launch_bounds__(Block::THREADS, 1)
     conv_on_hopper(const __grid_constant__ TensorMap input,
-                   const __grid_constant__ TensorMap weight, const Element* bias,
+                   const __grid_constant__ TensorMap weight, const Element* x, const Element* bias,
                    const Affine* running_mean, const Affine* running_variance, const Affine* gamma,
                    const Affine* beta, const Element* residual, Element* raw, Element* y,
                    float2* statistics, char* scratch, const Problem problem) {
     // The first warpgroup has two producer warps for each worker. The second worker of a block
-    // comes late in the numbering, so that a small problem has an SM for each worker.
+    // comes late in the numbering, so that a small problem has an SM for each worker. A worker that
+    // gathers is alone, and takes a third warp.
     const int warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP_SIZE, 0);  // as warpgroup_number
     const int warpgroup = warp / 4;
-    const int in_block = warpgroup == 0 ? warp / 2 : (warpgroup - 1) / CONSUMERS;
+    const int in_block = warpgroup > 0 ? (warpgroup - 1) / CONSUMERS
+                         : GATHERS     ? warp / 3
+                                       : warp / 2;
     const int worker = in_block * gridDim.x + blockIdx.x;
     const bool exists = worker < problem.workers;
 
@@ -155,9 +159,9 @@ __global__ void __launch_bounds__(Block::THREADS, 1)
 
     if (IMAGES * SLOT < POSITIONS && warpgroup > 0 && exists) clear_tails(patches);
     const bool loads_weights = warp % 2;
-    if (warpgroup == 0 && exists && lane() < MOST_STAGES) {
+    if (warp < (GATHERS ? 2 : 4) && exists && lane() < MOST_STAGES) {
         Barriers& ring = loads_weights ? shared.weights : shared.patches;
-        ring.full[lane()].initialize(1);
+        ring.full[lane()].initialize(GATHERS && !loads_weights ? GATHERING_WARPS * WARP_SIZE : 1);
         ring.empty[lane()].initialize(WORKER_WARPS);
         if (lane() == 0 && loads_weights) shared.counters_cleared.initialize(1);
         if (lane() == 0) prefetch_map(loads_weights ? weight : input);
@@ -169,10 +173,11 @@ __global__ void __launch_bounds__(Block::THREADS, 1)
 
     if (warpgroup == 0) {
         Block::become_producer();
+        if (GATHERS && !loads_weights) return gather_patches(patches, x, problem, worker, warp / 2);
         if (!exists || lane() > 0) return;
         if (loads_weights) {
             produce_weights(weights, weight, problem, worker);
-        } else {
+        } else if (!GATHERS) {
             produce_patches(patches, input, problem, worker);
         }
     } else {

@@ -114,6 +114,22 @@ __device__ __forceinline__ void produce_patches(Cursor patches, const TensorMap&
     }
 }
 
+// The same by gathering (planes.cuh), for which whole warps call.
+__device__ __forceinline__ void gather_patches(Cursor patches, const Element* x, const Problem& p,
+                                               int worker, int warp) {
+    for (unsigned index = worker; index < p.tiles; index += p.workers) {
+        const Tile tile = tile_at(p, index);
+        for_each_patch(p, tile, [&](int k, int, int) {
+            patches.ring.empty[patches.stage].wait(patches.parity ^ 1);
+            gather_patch(patches.address(), x, p, tile, k, warp);
+            arrive_after_copies(patches.ring.full[patches.stage]);
+            patches.advance();
+        });
+    }
+    commit_copies();
+    wait_for_copies<0>();  // a thread must outlive its copies
+}
+
 __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap& weight,
                                                 const Problem& p, int worker) {
     for (unsigned index = worker; index < p.tiles; index += p.workers) {

@@ -40,6 +40,7 @@
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
 #define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
 #define READS_PLANES 0   // 1: the input is NCHW (planes.cuh)
+#define GATHERS 0        // 1: and its planes do not start on 16 bytes, so TMA cannot load them
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define VECTOR_STORES 1  // the output is 16-bit and channels-last, in groups of 8 channels
 #define HAS_RESIDUAL 1
@@ -72,7 +73,7 @@ enum Mode : int {
 struct Problem {
     Axis y, x;
     int images, groups, channels, height, width;  // the output's; the channels of one group
-    int slices;                                   // of ROW_BYTES, in one group's input channels
+    int in_channels, slices;                      // of one group; a slice has ROW_BYTES
     int strip_width, tiles, pixel_tiles;
     int owned_tiles, split_slices;  // the tiles and the slices of one split of k (split_k.cuh)
     int team;                       // workers that hold a plane among them, or 1

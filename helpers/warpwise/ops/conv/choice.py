@@ -124,7 +124,8 @@ class _Form:
         layer, gpu = launch.as_seen(self.layer, self.x), self.gpu
         times: dict[Way, float] = {}
         for planes in (False, True) if launch.can_read_planes(self.layer, self.x) else (False,):
-            found = [*tilings(layer, gpu, self.measures, planes)]
+            gathers = planes and launch.must_gather(layer, self.x)
+            found = [*tilings(layer, gpu, self.measures, planes, gathers)]
             for copies in launch.copies_to_choose_from(self.layer, self.x, self.weight, planes):
                 preparing = self._preparing(copies, _LAUNCH + _ON_THE_HOST)
                 times |= {

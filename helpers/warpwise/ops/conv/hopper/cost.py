@@ -18,6 +18,7 @@ _PATCH_ROW, _WEIGHT_ROW, _ROW_BYTE = 0.511, 0.386, 0.000279  # TMA's work for a 
 _ACROSS_LINES, _ACROSS_SECTORS = 0.0486, 0.79  # and more, as a share, if rows start inside one
 _WEIGHTS_ACROSS_LINES, _WEIGHTS_ACROSS_SECTORS = 0.259, 0.656
 _SKIPPING = 0.0253  # and more where a stride skips pixels
+_GATHERING = 0.012  # a byte of planes, in place of TMA
 _TRANSPOSING, _TRANSPOSED_PATCH = 0.00767, 213.0  # a byte of planes; and the barrier after it
 # The epilogue:
 _FINISHING, _VECTOR, _VALUE = 125.0, 8.16, 14.2  # a tile; and a position, by how it is stored
@@ -64,6 +65,8 @@ def time(
     of_bytes, skips = tiling.row_bytes * _ROW_BYTE, tiling.cut.x.stride > 1
     weights = weight_rows * (_WEIGHT_ROW + of_bytes)
     patches = patch_rows * (_PATCH_ROW + of_bytes + _SKIPPING * skips)
+    if tiling.gathers:
+        patches = patch_rows * tiling.row_bytes * _GATHERING
     busy, main_loop = _main_loop(tiling, layer, patches + weights * (not stay))
     epilogue = _epilogue(tiling, layer, team, has_residual and not tiling.two_passes)
 

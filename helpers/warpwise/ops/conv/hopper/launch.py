@@ -25,7 +25,7 @@ _Problem = jit.struct(
     y=c_int * 6,
     x=c_int * 6,
     output=c_int * 5,
-    slices=c_int,
+    depth=c_int * 2,
     tiles=c_int * 3,
     split=c_int * 2,
     team=c_int,
@@ -59,14 +59,18 @@ def can_run(layer: Layer, gpu: jit.Gpu) -> bool:
 
 
 def can_read_planes(layer: Layer, x: Tensor) -> bool:
-    """Whether kernels/conv/hopper/planes.cuh suits the layer. TMA's rows start on 16 bytes."""
+    """Whether kernels/conv/hopper/planes.cuh suits the layer."""
     return (
         (layer.dtype, layer.taps, layer.out_size) == (torch.float32, 1, layer.size)
         and layer.stride == layer.sampling == (1, 1)
         and x.is_contiguous()
         and packing.steps_for_tma(x, layer) is None
-        and layer.out_pixels % layer.chunk_values == x.data_ptr() % 16 == 0
     )
+
+
+def must_gather(layer: Layer, x: Tensor) -> bool:
+    """Whether TMA cannot load those planes: its rows start on 16 bytes."""
+    return bool(layer.out_pixels % layer.chunk_values or x.data_ptr() % 16)
 
 
 def copies_to_choose_from(layer: Layer, x: Tensor, weight: Tensor, planes: bool) -> list[Copies]:
@@ -88,7 +92,7 @@ def launch(
 ) -> None:
     """`layer` is the one that x and the weight make, which may be an unfolded one."""
     plan, seen, cut = epilogue.plan, as_seen(layer, x), tiling.cut
-    maps = _maps(plan, tiling, layer, x, weight)
+    operands = *_maps(plan, tiling, layer, x, weight), x if tiling.gathers else None
     team = tiling.team(epilogue.measures)
     workers = tiling.workers_in_grid(seen, plan.gpu, epilogue.measures)
 
@@ -114,7 +118,7 @@ def launch(
     problem.splits_at = splits_at
     if tiling.two_passes:
         problem.mode = _Mode.FIRST_PASS
-        plan.launch(start, *maps, *[None] * 7, epilogue.raw, None, scratch, problem)
+        plan.launch(start, *operands, *[None] * 7, epilogue.raw, None, scratch, problem)
         epilogue.merge(scratch, cut.pixel_tiles)
         epilogue.second_pass()
     else:
@@ -122,7 +126,7 @@ def launch(
         problem.relu = layer.relu
         raw, statistics = (epilogue.raw, epilogue.statistics) if epilogue.keeps else (None, None)
         inputs = *epilogue.running, *epilogue.inputs
-        plan.launch(start, *maps, *inputs, raw, epilogue.y, statistics, scratch, problem)
+        plan.launch(start, *operands, *inputs, raw, epilogue.y, statistics, scratch, problem)
 
 
 def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel:
@@ -143,6 +147,7 @@ def _kernel(tiling: HopperTiling, epilogue: Epilogue, seen: Layer) -> jit.Kernel
         LAST_BYTES=tiling.last_bytes(seen),
         SPLIT_K=tiling.splits > 1,
         READS_PLANES=tiling.reads_planes,
+        GATHERS=tiling.gathers,
         CHANNELS_LAST=layer.channels_last,
         VECTOR_STORES=layer.stores_vectors,
         HAS_RESIDUAL=epilogue.residual is not None and not tiling.two_passes,
@@ -157,7 +162,7 @@ def _problem(tiling: HopperTiling, layer: Layer, workers: int, team: int) -> Any
         y=(*cut.y, cut.y.dilation * cut.pitch),
         x=(*cut.x, cut.x.dilation),
         output=(layer.images, layer.groups, layer.out_channels, *layer.out_size),
-        slices=tiling.slices(layer),
+        depth=(layer.in_channels, tiling.slices(layer)),
         divisors=tuple(map(fast_divmod, (cut.pitch, *counts, tiles))),
         tiles=(cut.strip_width, tiles * tiling.splits, cut.pixel_tiles),
         split=(tiles, tiling.split_slices(layer)),
@@ -202,6 +207,8 @@ def _maps(
         (taps[0], taps[1] * tap, rows, cut.y.period if rows > 1 else 1),
         (layer.groups, layer.out_channels * layer.taps * tap, 1, 1),
     )
+    if tiling.gathers:
+        return of_weight, of_weight
     if tiling.reads_planes:
         return _map_of_planes(tiling, layer, x), of_weight
     return mapped(

@@ -102,6 +102,7 @@ class HopperTiling:
     two_passes: bool
     splits: int = 1  # workers that share a tile's slices (kernels/conv/hopper/split_k.cuh)
     reads_planes: bool = False  # of an NCHW input (kernels/conv/hopper/planes.cuh)
+    gathers: bool = False  # them, with cp.async
     copies: Copies = False, False
 
     def __str__(self) -> str:
@@ -109,6 +110,7 @@ class HopperTiling:
         tile = f"{self.channels}x{cut.positions}/{cut.images} x{self.workers}"
         stage = f"{rows}x{columns}x{self.row_bytes} B{' kept' * self.rings.weights_stay}"
         patches = f"{cut.patches} of {cut.rows}x{cut.pitch}{' in planes' * self.reads_planes}"
+        patches += " gathered" * self.gathers
         passes = "two passes" if self.two_passes else "one pass"
         split = f", k split in {self.splits}" * (self.splits > 1)
         copied = "".join(f", {n} copied" for n in itertools.compress(("x", "weight"), self.copies))
@@ -185,10 +187,11 @@ class HopperTiling:
 
 
 def tilings(
-    layer: Layer, gpu: Gpu, measures: bool, reads_planes: bool = False
+    layer: Layer, gpu: Gpu, measures: bool, reads_planes: bool = False, gathers: bool = False
 ) -> Iterator[HopperTiling]:
     """All that fit in shared memory. A block has two workers of one consumer, or one of up to 3."""
-    kinds = [(WARPGROUP_CHANNELS, 2), *((channels, 1) for channels in _tile_channels(layer))]
+    kinds = [(WARPGROUP_CHANNELS, 2)] * (not gathers)
+    kinds += [(channels, 1) for channels in _tile_channels(layer)]
     pixel_bytes = 16 * layer.tap_chunks
     rows = [size for size in (128, 64) if size // 2 < pixel_bytes] or [32]
     cuts = _cuts_in_blocks(layer) if reads_planes else _cuts(layer)
@@ -199,7 +202,7 @@ def tilings(
         if rings := _rings(layer, cut, channels, row_bytes, room):
             for two_passes in (False, True) if measures and cut.pixel_tiles > 1 else (False,):
                 tiling = HopperTiling(
-                    cut, channels, workers, row_bytes, rings, two_passes, reads_planes=reads_planes
+                    cut, channels, workers, row_bytes, rings, two_passes, 1, reads_planes, gathers
                 )
                 if tiling.workers_in_grid(layer, gpu, measures):
                     yield tiling
