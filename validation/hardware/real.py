@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from warpwise.course.checker.problem import Problem
 from warpwise.course.spec import KernelSpec, call_by_name
 from warpwise.files import read_source
 from warpwise.measure.tolerance import Tolerance
+from warpwise.ops.conv.thin import launch as thin
 
 HALF = Tolerance(through=torch.float16)
 
@@ -82,7 +84,8 @@ def operators() -> list[Case]:
         return ww.ops.matmul(a, b)
 
     def conv(x: Tensor, weight: Tensor) -> Tensor:
-        return ww.ops.conv_instance_norm(x, weight, padding=1)
+        with mock.patch.object(thin, "times", return_value={}):  # the implicit GEMM
+            return ww.ops.conv_instance_norm(x, weight, padding=1)
 
     def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         return ww.ops.window_attention(q, k, v, 20)

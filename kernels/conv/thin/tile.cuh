@@ -57,7 +57,7 @@ constexpr int THREADS = WARPS * WARP_SIZE, WARP_PIXELS = TILE_ROWS * TILE_COLUMN
 constexpr int THREAD_CHANNELS = TILE_CHANNELS / 8, THREAD_PIXELS = WARP_PIXELS / 4;
 constexpr int A_FRAGMENTS = (TILE_CHANNELS + 15) / 16, B_FRAGMENTS = WARP_PIXELS / 8;
 
-// ops/conv/thin.py fills it in. Strides are in elements.
+// ops/conv/thin/launch.py fills it in. Strides are in elements.
 struct Problem {
     long long image_stride;
     int channel_stride, y_stride, x_stride;

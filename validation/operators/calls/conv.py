@@ -9,17 +9,23 @@ from warpwise.ops.conv import narrow_conv
 
 
 def _conv(
-    make: Make, *shape: int, dtype: torch.dtype = torch.float32, last: bool = False
+    make: Make, *shape: int, dtype: torch.dtype = torch.float32, last: bool = False, out: int = 24
 ) -> Tensor:
     batch, channels, height, width = shape
     x = make(*shape, dtype=dtype, last=last)
-    weight = make(24, channels, 3, 3, dtype=dtype, last=last)
-    residual = make(batch, 24, height, width, dtype=dtype, last=last)
+    weight = make(out, channels, 3, 3, dtype=dtype, last=last)
+    residual = make(batch, out, height, width, dtype=dtype, last=last)
     return ww.ops.conv_instance_norm(x, weight, padding=1, residual=residual)
 
 
 def _pointwise(make: Make, *shape: int) -> Tensor:
     return ww.ops.conv_instance_norm(make(*shape), make(24, shape[1], 1, 1))
+
+
+def _thin(make: Make, *shape: int, dtype: torch.dtype) -> Tensor:
+    """With no residual, the second pass computes the convolution again."""
+    x, weight = make(*shape, dtype=dtype, last=dtype == HALF), make(19, shape[1], 3, 3, dtype=dtype)
+    return ww.ops.conv_instance_norm(x, weight, padding=1)
 
 
 def _batch_norm(make: Make) -> Tensor:
@@ -33,8 +39,8 @@ def _depthwise(make: Make, *shape: int, last: bool) -> Tensor:
     return ww.ops.conv_instance_norm(x, weight, padding=2, groups=shape[1])
 
 
-def _on_hopper(make: Make, *shape: int, dtype: torch.dtype) -> Tensor:
-    return _conv(make, *shape, dtype=dtype, last=dtype == HALF)
+def _on_hopper(make: Make, *shape: int, dtype: torch.dtype, out: int = 24) -> Tensor:
+    return _conv(make, *shape, dtype=dtype, last=dtype == HALF, out=out)
 
 
 def _training(
@@ -67,7 +73,10 @@ def _instance_norm_with_residual(*tensors: Tensor) -> Tensor:
 CALLS = {
     "conv_small": lambda make: _conv(make, 2, 3, 17, 23),
     "conv_small_half": lambda make: _conv(make, 1, 16, 17, 23, dtype=HALF, last=True),
-    "conv_large_half": lambda make: _conv(make, 1, 8, 331, 333, dtype=HALF, last=True),
+    "conv_large_half": lambda make: _conv(make, 1, 8, 131, 133, dtype=HALF, last=True, out=264),
+    "conv_thin_stored": lambda make: _conv(make, 1, 8, 331, 333, dtype=HALF, last=True),
+    "conv_thin": lambda make: _thin(make, 2, 3, 131, 133, dtype=HALF),
+    "conv_thin_planes": lambda make: _thin(make, 2, 3, 131, 133, dtype=torch.float32),
     "conv_pointwise": lambda make: _pointwise(make, 2, 164, 17, 23),
     "conv_batch_norm": _batch_norm,
     "conv_depthwise": lambda make: _depthwise(make, 2, 20, 117, 123, last=True),
@@ -83,6 +92,8 @@ HOPPER_CALLS = {
     "conv_training_from_rgb": lambda make: _training(make, 3, stride=2),
     "conv_hopper_split_k": lambda make: _on_hopper(make, 1, 1001, 9, 11, dtype=HALF),
     "conv_hopper_planes": lambda make: _pointwise(make, 2, 164, 36, 43),
+    "conv_hopper_gathered": lambda make: _pointwise(make, 2, 164, 37, 43),
+    "conv_hopper_tiny_planes": lambda make: _on_hopper(make, 261, 520, 5, 5, dtype=HALF, out=168),
 }
 SMALLEST = {
     "conv_batch_norm": (_batch_norm_with_residual, [IMAGE, (8, 8, 1, 1), *[CHANNELS] * 5, IMAGE]),

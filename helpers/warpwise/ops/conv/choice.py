@@ -12,12 +12,13 @@ from warpwise.ops.conv.depthwise import Depthwise
 from warpwise.ops.conv.epilogue import Epilogue
 from warpwise.ops.conv.hopper import cost, launch
 from warpwise.ops.conv.hopper.tiling import HopperTiling, tilings
-from warpwise.ops.conv.layer import sampled
+from warpwise.ops.conv.layer import Layer, sampled
 from warpwise.ops.conv.thin import launch as thin
 from warpwise.ops.conv.thin.launch import Thin
 from warpwise.ops.conv.tiling import Tiling
 
 _MOST_TIMED = 20
+_WORTH_A_COPY = 1.5  # a tiling further behind the best is not weighed again with the weight copied
 # In microseconds. A launch costs the host far more than the GPU, and in eager mode a small layer
 # waits for the host. So each counts for more here than a CUDA graph would show.
 _LAUNCH, _ON_THE_HOST = 1.77, 1.0
@@ -128,14 +129,16 @@ class _Form:
             found = [*tilings(layer, gpu, self.measures, planes, gathers)]
             for copies in launch.copies_to_choose_from(self.layer, self.x, self.weight, planes):
                 preparing = self._preparing(copies, _LAUNCH + _ON_THE_HOST)
-                times |= {
-                    Gemm(each, self.unfolds): preparing
-                    + _TENSOR_MAPS
-                    + cost.time(each, layer, gpu, self.measures, self.has_residual)
-                    + _ON_THE_HOST * (2 * each.two_passes + (each.splits > 1))
-                    for each in (replace(each, copies=copies) for each in found)
-                }
+                found = [replace(each, copies=copies) for each in found]
+                spent = [preparing + self._hopper_time(each, layer) for each in found]
+                times |= {Gemm(each, self.unfolds): t for each, t in zip(found, spent, strict=True)}
+                limit = _WORTH_A_COPY * min(spent, default=0)
+                found = [each for each, t in zip(found, spent, strict=True) if t < limit]
         return times
+
+    def _hopper_time(self, tiles: HopperTiling, layer: Layer) -> float:
+        host = _TENSOR_MAPS + _ON_THE_HOST * (2 * tiles.two_passes + (tiles.splits > 1))
+        return host + cost.time(tiles, layer, self.gpu, self.measures, self.has_residual)
 
     def _preparing(self, copies: packing.Copies, launch: float) -> float:
         layer, nowhere, (copies_x, copies_weight) = self.layer, packing.NOWHERE, copies
