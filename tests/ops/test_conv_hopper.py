@@ -121,8 +121,9 @@ def test_splits_of_k_add_up_without_faults(device, monkeypatch, two_passes):
 
 
 @pytest.mark.parametrize(("out_channels", "copies"), [(72, (False, True)), (141, (False, False))])
-def test_consumers_overlap_without_faults(device, out_channels, copies):
+def test_consumers_overlap_without_faults(device, monkeypatch, out_channels, copies):
     """Two of them, or three. A pixel's 48 bytes make a copy of the weight an option."""
+    monkeypatch.setattr(choice, "_WORTH_A_COPY", 100)
     x, weight = operands(device, (2, 24, 5, 9), out_channels, (1, 2))
     fields = {"channels": round_up(out_channels, 8), "copies": copies, "two_passes": False}
     with tiles_with(positions=32, pixel_tiles=2, **fields):

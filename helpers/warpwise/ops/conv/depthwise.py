@@ -21,15 +21,17 @@ _MOST_TAPS_UNROLLED, _MOST_ROWS_UNROLLED = 49, 17  # with several columns, all t
 _MOST_WEIGHT_BYTES = 28 * 1024
 
 # In microseconds, fitted to a sweep of seeded layers on an H200.
-_STARTING, _SECOND_PASS = 1.18, 4.56
-_STREAMING, _REWRITING = 2.75e-07, 1.84e-07  # for each byte
-_BLOCK, _BLOCK_LATENCY, _STEP_LATENCY = 0.541, 0.367, 0.517
-_LONG_CODE = 0.174  # and more where the loops over several columns are unrolled
-_PRODUCT, _OUTPUT, _CONVERSION = 0.001, 0.00411, 0.00495
-_LOAD, _SCATTERED_LOAD = 0.0143, 0.051  # the second over a slab's bytes
-_REWRITTEN_VECTOR, _OWN_VECTOR = 1.49e-06, 0.0328  # in a second pass; and by a thread of the first
-_WHOLE_BURST = 40.0  # bytes: a narrower slab wastes some of what memory sends
-_ALONE = 0.846  # a block cannot keep an SM busy by itself
+_STARTING, _SECOND_PASS = 1.57, 3.25
+_STREAMING, _REWRITING = 2.49e-07, 2.5e-07  # for each byte
+_BLOCK, _BLOCK_LATENCY, _STEP_LATENCY = 0.43, 0.66, 0.315
+_LONG_CODE = 0.0556  # and more where the loops over several columns are unrolled
+_PRODUCT, _OUTPUT, _CONVERSION = 0.000989, 0.00581, 0.00545
+_LOAD, _SCATTERED_LOAD = 0.0147, 0.00579  # the second over a slab's bytes
+_REWRITTEN_VECTOR, _OWN_VECTOR = 9.63e-07, 0.0473  # in a second pass; and by a thread of the first
+_PART_OF_A_PIXEL = 38.1  # the bytes that a slab wastes, where it has only that
+_REREADING = 4.27e-07  # a byte that a block wrote, and no longer finds in the cache
+_PLANE = 0.00126  # a block of merge.cu
+_ALONE = 0.765  # a block cannot keep an SM busy by itself
 
 _Geometry = jit.struct(size=c_int * 2, out_size=c_int * 2, padding=c_int * 2)
 
@@ -133,7 +135,9 @@ def _steps(layer: Layer) -> list[Pair]:
     tallest = min((8, 7), key=lambda rows: round_up(layer.out_size[0], rows))
     steps = [(2, 1), (4, 1), (tallest, 1)]
     is_small = layer.taps <= _MOST_TAPS_UNROLLED and max(*layer.stride, *layer.dilation) <= 2
-    if layer.channels_last and is_small:
+    # A 3x3 filter on wide vectors waits for memory, and would lose by narrower ones.
+    gains = layer.taps > 9 or table.widest_vector(layer, 4) < 4
+    if layer.channels_last and is_small and gains:
         wide = (4, 4), (tallest, 4 // table.widest_vector(layer, 2))
         steps += [each for each in wide if _lines_read(layer, each[0], 0) <= _MOST_ROWS_UNROLLED]
     return steps
@@ -163,18 +167,16 @@ def time(way: Depthwise, layer: Layer, gpu: Gpu, measures: bool) -> float:
     latency = _BLOCK_LATENCY + (way.columns > 1) * _LONG_CODE
     alone = latency + steps * _STEP_LATENCY + busy * _ALONE
     moved = layer.planes * (math.prod(layer.size) + layer.out_pixels) * layer.dtype.itemsize
-    total = _STARTING + math.hypot(
-        blocks * busy, waves * alone, moved * _STREAMING * max(1, _WHOLE_BURST / slab_bytes)
-    )
-    if measures:
-        total += _normalizing(layer, shared, steps * way.rows * way.columns * waves)
-    return total
-
-
-def _normalizing(layer: Layer, shared: table.Table, thread_vectors: int) -> float:
-    """A block with whole planes does it itself, with few threads to hide the latency."""
-    if shared.parts == 1:
-        return thread_vectors * _OWN_VECTOR
+    wasted = _PART_OF_A_PIXEL * (layer.channels_last and shared.slabs > 1)
+    streaming = moved * _STREAMING * (1 + wasted / slab_bytes)
+    total = _STARTING + math.hypot(blocks * busy, waves * alone, streaming)
+    if not measures:
+        return total
     values = layer.planes * layer.out_pixels
-    vectors = values / table.widest_vector(layer, 8)
-    return _SECOND_PASS + values * layer.dtype.itemsize * _REWRITING + vectors * _REWRITTEN_VECTOR
+    y_bytes = values * layer.dtype.itemsize
+    if shared.parts == 1:  # the block normalises its own planes, with few threads to hide latency
+        evicted = max(y_bytes - gpu.l2_bytes / 4, 0)
+        vectors = waves * steps * way.rows * way.columns
+        return total + vectors * _OWN_VECTOR + evicted * _REREADING * (1 + wasted / slab_bytes)
+    rewriting = y_bytes * _REWRITING + values / table.widest_vector(layer, 8) * _REWRITTEN_VECTOR
+    return total + _SECOND_PASS + layer.planes * _PLANE + rewriting

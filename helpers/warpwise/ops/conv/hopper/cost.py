@@ -8,40 +8,41 @@ from warpwise.ops.conv.hopper.tiling import K_BYTES, HopperTiling
 from warpwise.ops.conv.layer import Layer
 
 # In nanoseconds. The main loop:
-_MULTIPLYING = 0.204  # for each position, by one wgmma
-_SHARING, _THIRD = 0.0834, 0.015  # and more if two workers take turns; or three consumers
-_ISSUING, _STAGE = 4.42, 20.0  # a wgmma, however narrow; and a stage's wait and release
-_PATCH = 203.0  # a patch's wait and release
-_LATENCY, _FILLING = 403.0, 0.00434  # from a release until the stage is full again; and for a byte
-_REFILLING = 1.24  # the share of a ring's round trips that nothing hides
-_PATCH_ROW, _WEIGHT_ROW, _ROW_BYTE = 0.511, 0.386, 0.000279  # TMA's work for a row; a byte
-_ACROSS_LINES, _ACROSS_SECTORS = 0.0486, 0.79  # and more, as a share, if rows start inside one
-_WEIGHTS_ACROSS_LINES, _WEIGHTS_ACROSS_SECTORS = 0.259, 0.656
-_SKIPPING = 0.0253  # and more where a stride skips pixels
-_GATHERING = 0.012  # a byte of planes, in place of TMA
-_TRANSPOSING, _TRANSPOSED_PATCH = 0.00767, 213.0  # a byte of planes; and the barrier after it
+_MULTIPLYING = 0.218  # for each position, by one wgmma
+_SHARING, _THIRD = 0.0864, 0.0127  # and more if two workers take turns; or three consumers
+_ISSUING, _STAGE = 14.2, 59.9  # a wgmma, however narrow; and a stage's wait and release
+_PATCH = 167.0  # a patch's wait and release
+_LATENCY, _FILLING = 195.0, 0.000736  # from a release until the stage is full again; and for a byte
+_REFILLING = 1.59  # the share of a ring's round trips that nothing hides
+_PATCH_ROW, _WEIGHT_ROW, _ROW_BYTE = 0.668, 0.479, 0.000144  # TMA's work for a row; a byte
+_ACROSS_LINES, _ACROSS_SECTORS = 0.0431, 0.985  # and more, as a share, if rows start inside one
+_WEIGHTS_ACROSS_LINES, _WEIGHTS_ACROSS_SECTORS = 0.245, 0.63
+_SKIPPING = 0.0117  # and more where a stride skips pixels
+_GATHERING = 0.0247  # a byte of planes, in place of TMA
+_TRANSPOSING, _TRANSPOSED_PATCH = 0.0114, 164.0  # a byte of planes; and the barrier after it
 # The epilogue:
-_FINISHING, _VECTOR, _VALUE = 125.0, 8.16, 14.2  # a tile; and a position, by how it is stored
-_BESIDE_ANOTHER = 0.0526  # and more, as a share, for each further consumer
-_IMAGE = 100.0  # and for each further image
+_FINISHING, _VECTOR, _VALUE = 88.2, 8.49, 14.4  # a tile; and a position, by how it is stored
+_BESIDE_ANOTHER = 0.193  # and more, as a share, for each further consumer
+_IMAGE = 71.2  # and for each further image
 _ADDED_VECTOR, _ADDED_VALUE = 20.0, 190.0  # its residual, for whose loads the epilogue waits
-_MEETING, _EACH_MEMBER = 1280.0, 74.9  # as a team
-_MEETING_LATER = 1090.0  # and more once the stores of earlier tiles are in the way
-_STRAGGLING = 0.00708  # and a share of the main loop, which some members finish later
-_MEETING_AGAIN, _EACH_OF_MANY = 589.0, 12.6  # as a large team
-_HANDING_OVER, _SPLIT_BYTE = 67.2, 0.0166  # in split-K; and a byte of each split's accumulators
+_MEETING, _EACH_MEMBER = 1660.0, 67.2  # as a team
+_MEETING_LATER = 1060.0  # and more once the stores of earlier tiles are in the way
+_STRAGGLING = 0.00363  # and a share of the main loop, which some members finish later
+_MEETING_AGAIN, _EACH_OF_MANY = 307.0, 15.6  # as a large team
+_HANDING_OVER, _SPLIT_BYTE = 24.3, 0.0158  # in split-K; and a byte of each split's accumulators
 # The whole GPU:
-_STARTING, _COOPERATING, _SECOND_PASS = 1090.0, 1750.0, 3430.0
-_STREAMING, _REWRITING = 0.00022, 0.000403  # a byte to or from memory; and one in the second pass
-_WEIGHT_BYTE = 0.000249  # from memory
-_IN_STEP = 0.0121  # and more, as a share, for a team, whose workers all load at the same time
-_FROM_L2 = 6.4e-05  # a byte
-_SHORT_RUN = 0.00498  # a run of a plane's outputs, for each of their bytes
-_PARTIAL = 0.0604  # a channel's moments in one tile, written and merged
-_SAME_LINES = 13.0  # a worker's turn at weights that the others want too
-_FIRST_PATCH = 0.236  # a row of it, which nothing overlaps
+_STARTING, _COOPERATING, _SECOND_PASS = 999.0, 1930.0, 3120.0
+_STREAMING, _REWRITING = 0.00022, 0.000394  # a byte to or from memory; and one in the second pass
+_WEIGHT_BYTE = 8.8e-05  # from memory
+_IN_STEP = 0.0113  # and more, as a share, for a team, whose workers all load at the same time
+_FROM_L2 = 6.15e-05  # a byte
+_SHORT_RUN = 0.0099  # a run of a plane's outputs, for each of their bytes
+_PARTIAL = 0.0406  # a channel's moments in one tile, written and merged
+_PLANE = 1.01  # a block of merge.cu
+_SAME_LINES = 15.9  # a worker's turn at weights that the others want too
+_FIRST_PATCH = 0.137  # a row of it, which nothing overlaps
 
-_SHARPNESS = 2.76  # of `_slowest`
+_SHARPNESS = 3.39  # of `_slowest`
 _FEW_TILES = 32  # as in kernels/conv/hopper/statistics.cuh
 
 
@@ -90,7 +91,8 @@ def time(
         total += _HANDING_OVER + tiling.splits * tiling.accumulator_bytes * _SPLIT_BYTE
     if tiling.two_passes:
         partials = layer.planes * tiling.cut.pixel_tiles
-        total += _SECOND_PASS + _output_bytes(layer) * _REWRITING + partials * _PARTIAL
+        merging = layer.planes * _PLANE + partials * _PARTIAL
+        total += _SECOND_PASS + merging + _output_bytes(layer) * _REWRITING
     return total / 1000
 
 

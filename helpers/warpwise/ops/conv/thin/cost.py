@@ -8,20 +8,20 @@ from warpwise.ops.conv.layer import Layer
 from warpwise.ops.conv.thin.tiling import ThinTiling, pixel_pieces, steps, unit_values
 
 # In nanoseconds. What a warp takes of its SM for a tile:
-_TILE = 2.1
-_VECTOR, _VALUE = 4.82, 2.05  # a load of the patch, with its staging
-_PRODUCT, _OF_PIXELS, _OF_WEIGHTS = 0.223, 0.95, 2.12  # an mma; and a fragment from shared memory
-_OUTPUT, _STORE, _SCATTERED_STORE = 0.408, 2.88, 8.51  # a thread's; the last goes to eight planes
+_TILE = 2.38
+_VECTOR, _VALUE = 4.72, 1.99  # a load of the patch, with its staging
+_PRODUCT, _OF_PIXELS, _OF_WEIGHTS = 0.201, 0.945, 2.12  # an mma; and a fragment from shared memory
+_OUTPUT, _STORE, _SCATTERED_STORE = 0.536, 2.76, 8.03  # a thread's; the last goes to eight planes
 # A block:
-_LATENCY, _ALONE = 3.31, 6.88  # of a tile; and how much longer a warp takes with an SM to itself
-_WEIGHT_VALUE, _WEIGHT_LATENCY = 0.12, 0.167  # for its SM; and for the thread that loads it
-_MERGING = 178.0  # a partial, by a thread of the second pass
+_LATENCY, _ALONE = 1.7, 7.1  # of a tile; and how much longer a warp takes with an SM to itself
+_WEIGHT_VALUE, _WEIGHT_LATENCY = 0.121, 0.108  # for its SM; and for the thread that loads it
+_MERGING = 176.0  # a partial, by a thread of the second pass
 # The whole GPU:
-_STARTING, _MERGE, _SECOND_PASS = 1470.0, 2110.0, 1280.0
-_PLANE = 1.1  # a block of merge.cu
-_READING, _WRITING = 0.000207, 0.000329  # a byte
-_CACHED = 0.914  # the share of L2 that the second pass finds as the first left it
-_REWRITING, _REWRITING_RUN = 0.000321, 0.000306  # a byte in second_pass.cu; and a thread's vector
+_STARTING, _MERGE, _SECOND_PASS = 1470.0, 2190.0, 1190.0
+_PLANE = 1.11  # a block of merge.cu
+_READING, _WRITING = 0.000215, 0.000271  # a byte
+_CACHED = 0.947  # the share of L2 that the second pass finds as the first left it
+_REWRITING, _REWRITING_RUN = 0.000337, 0.000327  # a byte in second_pass.cu; and a thread's vector
 
 
 def time(tiling: ThinTiling, layer: Layer, gpu: Gpu, reads_vectors: bool) -> float:
