@@ -100,10 +100,11 @@ _TILINGS = (
 )
 
 # The cost model counts in bytes of shared-memory traffic, which is what limits most tilings.
-# These rates were fitted to a sweep of the tilings over 76 layers on an H100.
+# These rates were fitted to a sweep of the tilings over 76 layers on an H100, and the scale to an
+# H200, where they compete with the other ways.
 _MULTIPLYING = 4.0  # one output's share of a stage, on tensor cores
 _FINISHING = 12  # one output's statistics, norm and store
-_SHARED_BYTES = 193000.0  # in a microsecond
+_SHARED_BYTES = 175000.0  # in a microsecond
 _STARTING, _SECOND_PASS = 4.88, 1.47  # microseconds
 _STREAMING, _REWRITING = 3.69e-07, 4.5e-07  # for a byte of x or y; and of y, in a second pass
 _FEW_WARPS = 1.35  # with under 8 warps, an SM has nothing to do while they wait
