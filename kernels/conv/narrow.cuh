@@ -1,7 +1,7 @@
-// What the two narrow convolutions share. A layer with 3 channels on one side wastes most of a
-// tensor core, whose operands come in eights. But 3 channels times a filter's 9 columns are 27,
-// which nearly fills 32. So both kernels move the filter's columns in among the narrow side's
-// channels, and are left with the same problem: a filter one column wide, from 32 values to 32.
+// The product of narrow_output.cu. A layer to 3 channels wastes most of a tensor core, whose
+// operands come in eights. But 3 channels times a filter's 9 columns are 27, which nearly fills 32.
+// So the filter's columns move in among the out channels, which leaves a filter one column wide,
+// from 32 values to 32.
 //
 //     acc[row][column][n] = sum over tap and k of pixels[row + tap][column][k] * weights[tap][n][k]
 //
@@ -12,12 +12,12 @@
 #include "common/mma.cuh"
 #include "common/reduce.cuh"
 #include "common/vector.cuh"
+#include "conv/padding.cuh"
 #include "conv/problem.cuh"
 
 // The operator defines these for each launch.
 #ifndef ELEMENT
 #define ELEMENT __half  // or __nv_bfloat16, from sm_80 on
-#define REFLECT 1       // 0: the padding is zeros
 #define FILTER_HEIGHT 9
 #define TILE_ROWS 12
 #define TILE_COLUMNS 32
@@ -46,12 +46,6 @@ __device__ __forceinline__ int swizzled(int line, int chunk) {
     return line * LINE_CHUNKS + (chunk ^ (line >> 1 & 3));
 }
 
-// The row or column of x that a padded coordinate shows. Negative where it shows nothing.
-__device__ __forceinline__ int source_of(int coordinate, int size) {
-    if (REFLECT) return size - 1 - abs(size - 1 - abs(coordinate));
-    return coordinate < size ? coordinate : -1;
-}
-
 // Where this thread's warp starts within the tile.
 __device__ __forceinline__ int warp_row() {
     return threadIdx.x / WARP_SIZE / COLUMN_WARPS * WARP_ROWS;
@@ -64,14 +58,14 @@ __device__ __forceinline__ int warp_column() {
 // The output's tile that this block owns, where neighbouring tiles start `step` columns apart.
 struct Tile {
     int top, left;
-    int number, count;  // among the tiles of one plane
-    int layer;          // whatever else the grid counts: images, or groups of channels
+    int image;
 
     __device__ __forceinline__ Tile(const Problem& problem, int step) {
         const int across = (problem.out_width + step - 1) / step;
-        count = across * ((problem.out_pixels / problem.out_width + TILE_ROWS - 1) / TILE_ROWS);
-        number = blockIdx.x % count;
-        layer = blockIdx.x / count;
+        const int count =
+            across * ((problem.out_pixels / problem.out_width + TILE_ROWS - 1) / TILE_ROWS);
+        const int number = blockIdx.x % count;
+        image = blockIdx.x / count;
         top = number / across * TILE_ROWS;
         left = number % across * step;
     }

@@ -18,6 +18,7 @@ from tests.ops.convolutions import (
 
 from warpwise.measure.tolerance import assert_close
 from warpwise.ops import conv_batch_norm, conv_instance_norm
+from warpwise.ops.conv.choice import Gemm
 from warpwise.ops.conv.depthwise import Depthwise
 
 
@@ -29,6 +30,16 @@ def test_depthwise_in_one_pass_or_two(device, launched, thread_steps, launches):
     with by_way(lambda way: way == Depthwise(4, thread_steps, 64)):
         check_without_faults(x, weight, *vectors(weight), **options)
     assert len(launched) == launches
+
+
+@pytest.mark.parametrize(
+    ("channels", "options"),
+    [(6, {"stride": (1, 2)}), (5, {"dilation": 2, "padding_mode": "reflect"})],
+)
+def test_depthwise_with_several_columns_to_a_thread(device, channels, options):
+    x, weight = operands(device, (2, channels, 6, 11), channels, (2, 3), groups=channels)
+    with by_way(lambda way: (way.rows, way.columns) == (4, 4)):
+        check_without_faults(x, weight, *vectors(weight), padding=2, groups=channels, **options)
 
 
 def test_depthwise_planes_with_every_option(device):
@@ -65,5 +76,5 @@ def test_a_nan_stays_in_its_own_plane(device):
 )
 def test_unfolding(device, size, channels_last, options):
     x, weight = operands(device, (2, 3, 9, 11), 24, size, HALF)
-    with by_way(lambda way: way.unfolds):
+    with by_way(lambda way: isinstance(way, Gemm) and way.unfolds):
         check(x, weight if channels_last else weight.contiguous(), *vectors(weight), **options)

@@ -22,6 +22,7 @@ from tests.ops.convolutions import (
 
 from warpwise import jit
 from warpwise.jit import MODELS
+from warpwise.jit.rounding import round_up
 from warpwise.measure.suites.conv import draw
 from warpwise.measure.tolerance import assert_close
 from warpwise.ops import conv_batch_norm, hopper, tuning
@@ -51,6 +52,7 @@ def tiles_with(**fields):
     def has_them(way):
         tiles = way.tiles
         found = {**vars(way), **vars(tiles), **tiles.cut._asdict(), "patches": tiles.cut.patches}
+        found["consumers"] = tiles.consumers
         found |= tiles.rings._asdict() | {"pixel_tiles": tiles.cut.pixel_tiles}
         return isinstance(tiles, HopperTiling) and all(found[n] == v for n, v in fields.items())
 
@@ -118,6 +120,16 @@ def test_splits_of_k_add_up_without_faults(device, monkeypatch, two_passes):
         check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
 
 
+@pytest.mark.parametrize(("out_channels", "copies"), [(72, (False, True)), (141, (False, False))])
+def test_consumers_overlap_without_faults(device, monkeypatch, out_channels, copies):
+    """Two of them, or three. A pixel's 48 bytes make a copy of the weight an option."""
+    monkeypatch.setattr(choice, "_WORTH_A_COPY", 100)
+    x, weight = operands(device, (2, 24, 5, 9), out_channels, (1, 2))
+    fields = {"channels": round_up(out_channels, 8), "copies": copies, "two_passes": False}
+    with tiles_with(positions=32, pixel_tiles=2, **fields):
+        check_without_faults(x, weight, *vectors(weight), residual=residual_for(x, weight))
+
+
 def test_batch_norm_on_a_view(device):
     x, weight = operands(device, (1, 8, 6, 14), 8, 1)
     x = x[..., 2:9]  # its rows do not follow each other
@@ -139,19 +151,21 @@ def test_stages_of_several_taps_of_which_some_are_missing(device, monkeypatch):
 
 
 def test_tf32_planes_of_several_images_in_a_tile(device):
-    x, weight = operands(device, (3, 20, 3, 4), 70, 2, FLOAT, channels_last=False)
-    x += torch.arange(3.0).to(x)[:, None, None, None]
+    x, weight = operands(device, (3, 20, 4, 4), 70, 2, FLOAT, channels_last=False)
+    x += torch.arange(3.0).to(x)[:, None, None, None]  # the second begins within a fragment
     with tiles_with(positions=32, images=2, consumers=2, row_bytes=64, two_passes=False):
         assert check_without_faults(x, weight, *vectors(weight), padding=(0, 1)).is_contiguous()
 
 
 @pytest.mark.parametrize("hopper_of_three_sms", [8], indirect=True)
-@pytest.mark.parametrize(("consumers", "row_bytes"), [(1, 64), (2, 128)])
-def test_a_1x1_filter_transposes_planes_without_faults(device, consumers, row_bytes):
+@pytest.mark.parametrize(
+    ("consumers", "row_bytes", "width"), [(1, 64, 12), (2, 128, 12), (2, 64, 13)]
+)
+def test_a_1x1_filter_transposes_planes_without_faults(device, consumers, row_bytes, width):
     """The last block of pixels and the last slice of channels are both partly outside."""
-    x, weight = operands(device, (3, 74, 7, 12), 140, 1, FLOAT, channels_last=False, groups=2)
+    x, weight = operands(device, (3, 74, 7, width), 140, 1, FLOAT, channels_last=False, groups=2)
     fields = {"consumers": consumers, "row_bytes": row_bytes, "two_passes": False}
-    with tiles_with(reads_planes=True, positions=64, **fields):
+    with tiles_with(reads_planes=True, gathers=width == 13, positions=64, **fields):
         check_without_faults(x, weight, *vectors(weight), groups=2)
 
 
@@ -189,7 +203,7 @@ def test_every_tiling_covers_its_plane_and_fits():
             assert covered >= (rows - 1) * cut.pitch + cut.strip_width
             starts = (n * cut.positions % cut.pitch for n in range(min(cut.tiles_in_strip, 256)))
             last = max(starts) + cut.positions + cut.y.halo * cut.pitch + cut.x.halo
-            assert last <= cut.patch_pixels
+            assert last <= cut.patch_pixels or (cut.images > 1 and last - cut.patch_pixels < 16)
 
 
 @pytest.mark.gpu

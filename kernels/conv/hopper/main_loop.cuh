@@ -29,7 +29,7 @@ struct Cursor {
     }
 
     // For a producer: fills the next stage with a box of a tensor of five dimensions, or with
-    // several blocks that follow each other along the first.
+    // several blocks that follow each other along the first. hopper/tma.cuh has only four.
     template <int BLOCKS = 1>
     __device__ __forceinline__ void load(const TensorMap& map, int bytes, const int (&at)[5]) {
         ring.empty[stage].wait(parity ^ 1);
@@ -60,6 +60,17 @@ struct Cursor {
         if (lane() == 0 && refills) ring.empty[taken].arrive();
     }
 };
+
+// Several images may end a few positions short of the tile. No load reaches those, but wgmma does.
+__device__ __forceinline__ void clear_tails(const Cursor& patches) {
+    const int vector = IMAGES * SLOT * (ROW_BYTES / 16) + threadIdx.x % WORKER_THREADS;
+    if (vector >= POSITIONS * (ROW_BYTES / 16)) return;
+    for (int stage = 0; stage < patches.depth; ++stage) {
+        static_cast<uint4*>(
+            __cvta_shared_to_generic(patches.first + stage * patches.room))[vector] = {};
+    }
+    publish_shared_stores();
+}
 
 // Calls visit(k, first tap's y, first tap's x) for each patch that a tile needs.
 template <typename Visit>
@@ -101,6 +112,22 @@ __device__ __forceinline__ void produce_patches(Cursor patches, const TensorMap&
             }
         });
     }
+}
+
+// The same by gathering (planes.cuh), for which whole warps call.
+__device__ __forceinline__ void gather_patches(Cursor patches, const Element* x, const Problem& p,
+                                               int worker, int warp) {
+    for (unsigned index = worker; index < p.tiles; index += p.workers) {
+        const Tile tile = tile_at(p, index);
+        for_each_patch(p, tile, [&](int k, int, int) {
+            patches.ring.empty[patches.stage].wait(patches.parity ^ 1);
+            gather_patch(patches.address(), x, p, tile, k, warp);
+            arrive_after_copies(patches.ring.full[patches.stage]);
+            patches.advance();
+        });
+    }
+    commit_copies();
+    wait_for_copies<0>();  // a thread must outlive its copies
 }
 
 __device__ __forceinline__ void produce_weights(Cursor weights, const TensorMap& weight,
@@ -155,12 +182,13 @@ __device__ __forceinline__ void multiply_stage(Accumulators& acc, unsigned a, un
 // This warpgroup's 64 channels of the tile.
 __device__ __forceinline__ void convolve(Accumulators& acc, Cursor& patches, Cursor& weights,
                                          const Problem& p, const Tile& tile, int consumer) {
+    const int my_row = ConsumerChannels(p, tile, consumer).row;
     bool has_begun = false;
     for_each_patch(p, tile, [&](int k, int first_y, int first_x) {
         const unsigned patch = patches.take() + tile.start * ROW_BYTES;
         if (READS_PLANES) transpose_patch(patch, 4 * consumer + threadIdx.x / WARP_SIZE % 4);
         for_each_stage(p, first_y, first_x, [&](int y, int x, int shift) {
-            const unsigned filters = weights.take() + consumer * WGMMA_M * ROW_BYTES;
+            const unsigned filters = weights.take() + my_row * ROW_BYTES;
             const unsigned a = filters / 16 % (1 << 14);
             const unsigned b = (patch + shift * ROW_BYTES) / 16 % (1 << 14);
             if (LAST_BYTES < ROW_BYTES && k == (p.slices - 1) * ROW_VALUES) {

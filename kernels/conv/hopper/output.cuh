@@ -4,6 +4,7 @@
 
 #include "conv/hopper/tile.cuh"
 #include "conv/opaque.cuh"
+#include "conv/relu.cuh"
 
 // A tensor that is laid out like the output, and what happens to a value on its way there.
 struct Destination {
@@ -11,12 +12,6 @@ struct Destination {
     const Element* residual;  // or null
     float lowest;             // 0 for a ReLU, or else minus infinity
 };
-
-// fmaxf would hide a NaN.
-__device__ __forceinline__ float at_least(float lowest, float value) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(lowest));
-    return value;
-}
 
 // Where a channel of the tile's first image starts.
 __device__ __forceinline__ long long start_of(const Problem& p, const Tile& tile, int channel) {
@@ -46,10 +41,11 @@ __device__ __forceinline__ void stage_transposed(void* row, const Accumulators& 
 __device__ __forceinline__ void store_tile(const Accumulators& acc, const Places& places,
                                            Destination to, Staging& staging, const Problem& p,
                                            const Tile& tile, int warp) {
-    const int consumer = warp / 4, quarter = warp % 4, vector = lane() % 8;
-    const int channel = tile.channel + consumer * WGMMA_M + 8 * vector;
+    const int quarter = warp % 4, vector = lane() % 8, first_row = 4 * quarter + lane() / 8;
+    const ConsumerChannels channels(p, tile, warp / 4);
+    const int channel = tile.channel + channels.row + 8 * vector;
     const long long start = start_of(p, tile, tile.group * p.channels + channel);
-    const int first_row = 4 * quarter + lane() / 8, outside = channel < p.channels ? 0 : NOWHERE;
+    const int outside = 8 * vector < channels.count ? 0 : NOWHERE;
     Element* const first = opaque(to.tensor + start);
     const auto stage_round = [&](int round) {
 #pragma unroll

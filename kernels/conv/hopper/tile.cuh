@@ -10,7 +10,7 @@
 //
 // The output is cut into vertical strips, and a strip into tiles of POSITIONS. A tile may begin in
 // the middle of a row. Where planes are tiny, it holds a whole one of each of IMAGES images
-// instead.
+// instead, end to end and with no halo: then every tap has a patch of its own.
 //
 // A *worker* takes a tile at a time, with warpgroups, producers and shared memory of its own. A
 // block may have two, which play ping-pong: one's epilogue runs while the other has the tensor
@@ -31,14 +31,16 @@
 #define AFFINE __half   // of gamma and beta
 #define POSITIONS 256   // a multiple of 16
 #define IMAGES 1
-#define CONSUMERS 1     // warpgroups in a worker, with 64 channels each
-#define ROW_BYTES 128   // of k, in a stage: 32, 64 or 128
-#define LAST_BYTES 128  // and in the last slice of the input's channels: a multiple of 32
-#define STAGE_Y 1       // a stage of the weights holds so many rows of taps, and so many columns
+#define SLOT 256          // one image's positions
+#define TILE_CHANNELS 64  // up to 192, in eights
+#define ROW_BYTES 128     // of k, in a stage: 32, 64 or 128
+#define LAST_BYTES 128    // and in the last slice of the input's channels: a multiple of 32
+#define STAGE_Y 1         // a stage of the weights holds so many rows of taps, and so many columns
 #define STAGE_X 1
 #define UNEVEN 0         // 1: with a stride, some stages lack their last row or column
 #define SPLIT_K 1        // 1: several workers share a tile (split_k.cuh)
 #define READS_PLANES 0   // 1: the input is NCHW (planes.cuh)
+#define GATHERS 0        // 1: and its planes do not start on 16 bytes, so TMA cannot load them
 #define CHANNELS_LAST 1  // the output's layout; 0: each plane is contiguous
 #define VECTOR_STORES 1  // the output is 16-bit and channels-last, in groups of 8 channels
 #define HAS_RESIDUAL 1
@@ -47,13 +49,12 @@
 
 using Element = ELEMENT;
 using Affine = AFFINE;
-using Block = Roles<2>;  // one worker of two consumers, or up to two workers of one
 
-constexpr int TILE_CHANNELS = CONSUMERS * WGMMA_M, WARP_CHANNELS = 16;
-constexpr int WORKER_WARPS = TILE_CHANNELS / WARP_CHANNELS;
+constexpr int CONSUMERS = (TILE_CHANNELS + WGMMA_M - 1) / WGMMA_M;  // warpgroups in a worker
+using Block = Roles<(CONSUMERS > 2 ? CONSUMERS : 2)>;  // one worker, or two of one consumer each
+
+constexpr int WARP_CHANNELS = 16, WORKER_WARPS = 4 * CONSUMERS;
 constexpr int WORKER_THREADS = WORKER_WARPS * WARP_SIZE;
-constexpr int SLOT = POSITIONS / IMAGES;  // one image's positions
-static_assert(SLOT % 8 == 0, "a fragment's 8 columns must belong to one image");
 
 // With a stride of 2, even and odd taps see different pixels, and need a patch each. In general,
 // taps that are `period` apart share one, and their starts lie `shift` positions apart.
@@ -72,7 +73,7 @@ enum Mode : int {
 struct Problem {
     Axis y, x;
     int images, groups, channels, height, width;  // the output's; the channels of one group
-    int slices;                                   // of ROW_BYTES, in one group's input channels
+    int in_channels, slices;                      // of one group; a slice has ROW_BYTES
     int strip_width, tiles, pixel_tiles;
     int owned_tiles, split_slices;  // the tiles and the slices of one split of k (split_k.cuh)
     int team;                       // workers that hold a plane among them, or 1
@@ -138,10 +139,10 @@ __device__ __forceinline__ void sync_warpgroup() {
     asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
 }
 
-// Barriers 1 and 2 are the warpgroups' own.
+// Barriers 1 to 3 are the warpgroups' own.
 __device__ __forceinline__ void sync_worker() {
     if (CONSUMERS == 1) return sync_warpgroup();
-    asm volatile("bar.sync 3, %0;" ::"n"(WORKER_THREADS) : "memory");
+    asm volatile("bar.sync 4, %0;" ::"n"(WORKER_THREADS) : "memory");
 }
 
 // Where this lane's positions lie in the output, in elements from the tile's first plane.
@@ -162,16 +163,30 @@ __device__ __forceinline__ void find_places(Places& places, const Problem& p, co
     }
 }
 
-// A consumer warp's channels of the tile.
+// A consumer's channels of the tile. wgmma always takes 64 rows, so where the tile has no multiple
+// of that, the first consumer's overlap the second's, and it keeps only the others.
+struct ConsumerChannels {
+    int row;    // its first, among the tile's weights
+    int count;  // that it keeps, and that exist; 0 or less past the group's last
+
+    __device__ __forceinline__ ConsumerChannels(const Problem& p, const Tile& tile, int consumer) {
+        constexpr int OVERLAP = CONSUMERS * WGMMA_M - TILE_CHANNELS;
+        row = consumer * WGMMA_M - (consumer ? OVERLAP : 0);
+        count = p.channels - tile.channel - row;
+        if (OVERLAP && consumer == 0) count = min(count, WGMMA_M - OVERLAP);
+    }
+};
+
+// The same for one of its warps.
 struct WarpChannels {
-    int first;        // counting through all groups
-    int count;        // that exist; 0 or less past the group's last
+    int first;  // counting through all groups
+    int count;
     long long plane;  // the first's, in the tile's first image
 
     __device__ __forceinline__ WarpChannels(const Problem& p, const Tile& tile, int warp) {
-        const int in_group = tile.channel + warp * WARP_CHANNELS;
-        first = tile.group * p.channels + in_group;
-        count = p.channels - in_group;
+        const ConsumerChannels all(p, tile, warp / 4);
+        first = tile.group * p.channels + tile.channel + all.row + warp % 4 * WARP_CHANNELS;
+        count = all.count - warp % 4 * WARP_CHANNELS;
         plane = static_cast<long long>(tile.image) * p.groups * p.channels + first;
     }
 };

@@ -1,4 +1,4 @@
-"""Plans for layers with a large filter and very few channels on one side (conv/narrow.cuh)."""
+"""Plans for layers with a large filter and very few out channels (conv/narrow_output.cu)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +9,11 @@ from torch import Tensor
 from warpwise import jit
 from warpwise.jit import Gpu, Plan
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.conv import problem, tiling
-from warpwise.ops.conv.epilogue import PARTIAL_BYTES, Epilogue
-from warpwise.ops.conv.layer import INDEX_LIMIT, Layer, Pair
+from warpwise.ops.conv import tiling
+from warpwise.ops.conv.layer import Layer, Pair
 from warpwise.ops.conv.portable import Convolution
 
-DEPTH = 32  # the narrow side's channels, times the filter's columns, must fit in this
+DEPTH = 32  # the out channels, times the filter's columns, must fit in this
 SMALLEST_FILTER, LARGEST_FILTER = 5, 9  # in each direction
 
 _LINE_BYTES = 2 * DEPTH
@@ -40,20 +39,6 @@ class NarrowTiling:
         height, width = layer.out_size
         return ceil_div(height, self.rows) * ceil_div(width, step)
 
-    def launch(self, epilogue: Epilogue, x: Tensor, weight: Tensor) -> None:
-        """A layer with a narrow input, and its instance norm."""
-        plan, layer = epilogue.plan, epilogue.layer
-        tiles = self.in_plane(layer, self.columns)
-        # Nothing is packed, so scratch holds only statistics.
-        scratch = plan.empty((layer.planes * tiles * PARTIAL_BYTES,), torch.int8)
-        described, _ = problem.lay_out(layer, _any_tiling(layer, plan.gpu), x, weight, False)
-        blocks = layer.images * ceil_div(layer.out_channels, DEPTH) * tiles
-        kernel = _kernel("narrow_input.cu", "narrow_input", layer, self)
-        start = kernel[blocks, self.threads, self.line_bytes(layer.filter_size[0])]
-        plan.launch(start, x, weight, epilogue.raw, scratch, described)
-        epilogue.merge(scratch, tiles)
-        epilogue.second_pass()
-
 
 def choose(gpu: Gpu) -> NarrowTiling:
     """Two blocks to an SM where they fit, so that one loads while the other computes."""
@@ -63,47 +48,12 @@ def choose(gpu: Gpu) -> NarrowTiling:
 
 
 def fits(channels: int, filter_size: Pair, stride: Pair, dilation: Pair, groups: int) -> bool:
-    """Whether these kernels suit a layer that has `channels` on its narrow side."""
+    """Whether the kernel suits a layer with so many out channels."""
     return (
         (stride, dilation, groups) == ((1, 1), (1, 1), 1)
         and all(SMALLEST_FILTER <= side <= LARGEST_FILTER for side in filter_size)
         and channels * filter_size[1] <= DEPTH
     )
-
-
-def _runs_on(layer: Layer, gpu: Gpu) -> bool:
-    return tiling.uses_tensor_cores(layer.dtype, gpu, tf32_allowed=False)
-
-
-def has_narrow_input(layer: Layer, x: Tensor, gpu: Gpu) -> bool:
-    return (
-        fits(layer.in_channels, layer.filter_size, layer.stride, layer.dilation, layer.groups)
-        and _runs_on(layer, gpu)
-        and layer.upsample == 1
-        and layer.channels_last
-        and layer.out_channels % layer.chunk_values == 0
-        and layer.size[1] * x.stride(3) <= INDEX_LIMIT
-    )
-
-
-def _kernel(file: str, name: str, layer: Layer, tiles: NarrowTiling, **defines: Any) -> jit.Kernel:
-    return jit.course_kernel(
-        f"conv/{file}",
-        name,
-        ELEMENT=layer.dtype,
-        REFLECT=layer.reflect,
-        FILTER_HEIGHT=layer.filter_size[0],
-        TILE_ROWS=tiles.rows,
-        TILE_COLUMNS=tiles.columns,
-        WARP_ROWS=tiles.warp_rows,
-        MIN_BLOCKS=tiles.min_blocks,
-        **defines,
-    )
-
-
-def _any_tiling(layer: Layer, gpu: Gpu) -> tiling.Tiling:
-    """These kernels take the implicit GEMM's arguments, but ignore those that count its tiles."""
-    return tiling.candidates(layer, gpu, tensor_cores=True)[0]
 
 
 def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) -> Tensor:
@@ -113,14 +63,21 @@ def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) ->
     y = plan.empty(layer.out_shape, layer.dtype, layer.layout)
     if not layer.images:
         return y
-    conv = Convolution(plan, layer, _any_tiling(layer, plan.gpu), x, weight, measures=False)
+    # The kernel takes the implicit GEMM's arguments, but ignores those that count its tiles.
+    any_tiling = tiling.candidates(layer, plan.gpu, tensor_cores=True)[0]
+    conv = Convolution(plan, layer, any_tiling, x, weight, measures=False)
     conv.pack()
     tiles, (height, width) = choose(plan.gpu), layer.filter_size
-    kernel = _kernel(
-        "narrow_output.cu",
+    kernel = jit.course_kernel(
+        "conv/narrow_output.cu",
         "narrow_output",
-        layer,
-        tiles,
+        ELEMENT=layer.dtype,
+        REFLECT=layer.reflect,
+        FILTER_HEIGHT=height,
+        TILE_ROWS=tiles.rows,
+        TILE_COLUMNS=tiles.columns,
+        WARP_ROWS=tiles.warp_rows,
+        MIN_BLOCKS=tiles.min_blocks,
         OUT_CHANNELS=layer.out_channels,
         FILTER_WIDTH=width,
         CHANNELS_LAST=layer.channels_last,
@@ -133,7 +90,7 @@ def with_narrow_output(plan: Plan, layer: Layer, tensors: Any, settings: Any) ->
 
 
 def _check_narrow_output(layer: Layer, gpu: Gpu) -> None:
-    if not _runs_on(layer, gpu):
+    if not tiling.uses_tensor_cores(layer.dtype, gpu, tf32_allowed=False):
         allowed = torch.float16 if gpu.capability < 80 else f"{torch.float16} or {torch.bfloat16}"
         raise TypeError(f"x must be {allowed} on the {gpu.name}, not {layer.dtype}")
     if not fits(layer.out_channels, layer.filter_size, layer.stride, layer.dilation, layer.groups):
