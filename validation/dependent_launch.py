@@ -22,6 +22,7 @@ EXPLAINED = {
     "normalize_tiles": _SECOND_LAUNCH,
     "normalize_pixels": _SECOND_LAUNCH,
     "backward_by_tile": _SECOND_LAUNCH,
+    "thin_second_pass": _SECOND_LAUNCH,
     "multiply_on_hopper": "waits inside its loops, on their first turn",
 }
 

@@ -108,8 +108,7 @@ __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
     const Share share(p);
     float3 norms[THREAD_CHANNELS];
 
-    // The first pass started us only after its own wait, so x and the weight can be read before
-    // ours.
+    // x and the weight can be read before the wait: the first pass has already waited for them.
     const auto find_norms = [&] {
         const int channel = min(threadIdx.x / SUBWARP, share.channels - 1);
         const float scale = gamma ? to_float(gamma[share.channel + channel]) : 1.0f;

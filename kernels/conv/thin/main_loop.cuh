@@ -97,8 +97,7 @@ __device__ __forceinline__ void stage_weights(Shared& shared, const Element* wei
 
 // A thread's part of a patch, in units of one piece or two.
 struct Patch {
-    static constexpr bool ALONG_CHANNELS =
-        CHANNELS_LAST || READS_VECTORS;  // in x, they are adjacent
+    static constexpr bool ALONG_CHANNELS = CHANNELS_LAST || READS_VECTORS;  // adjacent in x
     static constexpr int UNIT = PIXEL_PIECES % 2 || PITCH % 2 ? 1 : 2;
     static constexpr int PIXEL_UNITS = PIXEL_PIECES / UNIT, PIXELS = PATCH_ROWS * PATCH_COLUMNS;
     static constexpr int ALL = PIXELS * PIXEL_UNITS, EACH = (ALL + THREADS - 1) / THREADS;
@@ -123,8 +122,8 @@ struct Patch {
         for_each_unit([&](int i, unsigned pixel, int piece) {
             const unsigned y = unpadded(top + pixel / PATCH_COLUMNS, p.height);
             const unsigned x = unpadded(left + pixel % PATCH_COLUMNS, p.width);
-            const int channel = piece * PIECE_VALUES,
-                      stride = ALONG_CHANNELS ? 1 : p.channel_stride;
+            const int channel = piece * PIECE_VALUES;
+            const int stride = ALONG_CHANNELS ? 1 : p.channel_stride;
             const unsigned offset = y * p.y_stride + x * p.x_stride + channel * stride;
             units[i].start(image + offset, channel, stride, y < p.height && x < p.width);
         });

@@ -5,11 +5,10 @@
 //
 // A *patch* is the box of the input that a tile reads, halo included. Along k it goes in *pieces*:
 // 8 bytes of one pixel's channels, which is what a lane gives to one mma. Each lane finds its own
-// piece, so one mma can take four taps of an RGB image, where a GEMM would pad each tap to 8
-// values.
+// piece, so one mma takes four taps of an RGB image, where a GEMM would pad each tap to 8 values.
 //
-// A block keeps to one image and TILE_CHANNELS of its planes, and takes every so-manyth tile of
-// TILE_ROWS x TILE_COLUMNS pixels. A warp has all those channels, at WARP_PIXELS of the tile.
+// A block keeps to one image and TILE_CHANNELS of its planes, and takes turns with others at their
+// tiles of TILE_ROWS x TILE_COLUMNS pixels. A warp has all those channels, at WARP_PIXELS pixels.
 #pragma once
 
 #include "common/mma.cuh"
@@ -68,8 +67,7 @@ struct Problem {
     FastDivmod by_tiles_across;
 };
 
-// A block's share. Channel tiles come first, so that blocks which read the same pixels run
-// together.
+// A block's share. Channel tiles come first, so blocks that read the same pixels run together.
 struct Share {
     int image, part;
     int channel, channels;  // its first, and how many exist

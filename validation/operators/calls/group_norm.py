@@ -22,7 +22,7 @@ CALLS = {
     "group_norm_backward": lambda make: _backward(make, 2, 12, 31, 33),
     "group_norm_backward_last": lambda make: _backward(make, 2, 40, 31, 33, last=True),
     "group_norm_small": lambda make: _group_norm(make, 2, 12, 7, 9),
-    "group_norm_staged": lambda make: _group_norm(make, 55, 12, 100, 102),
+    "group_norm_staged": lambda make: _group_norm(make, 70, 12, 100, 102),
     "group_norm_odd": lambda make: _group_norm(make, 1, 12, 101, 103),
     "group_norm_large": lambda make: _group_norm(make, 1, 24, 301, 303),
     "group_norm_past_the_cache": lambda make: _group_norm(make, 2, 24, 402, 404),

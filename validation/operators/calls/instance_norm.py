@@ -28,7 +28,7 @@ CALLS = {
     "norm_medium": lambda make: _norm(make, 1, 3, 201, 203),
     "norm_large": lambda make: _norm(make, 1, 1, 601, 603),
     "norm_past_the_cache": lambda make: _norm(make, 1, 7, 811, 813),
-    "norm_staged": lambda make: _norm(make, 3, 60, 201, 203, dtype=HALF),
+    "norm_staged": lambda make: _norm(make, 4, 60, 201, 203, dtype=HALF),
     "norm_last_small": lambda make: _norm(make, 2, 6, 7, 9, last=True),
     "norm_last_cluster_half": lambda make: _norm(make, 1, 40, 61, 63, dtype=HALF, last=True),
     "norm_last_slabs": lambda make: _norm(make, 70, 5, 72, 73, last=True),
