@@ -1,7 +1,7 @@
 // Instance norm for channels_last tensors, in which a pixel's channels are neighbours in memory.
 //
 //   x, y          [batch, pixels, channels]
-//   partials      [batch, channels, parts]
+//   partials      [batch, channels, parts * copies]
 //   weight, bias  [channels], or null
 //
 // A block that took one plane would use a single value of every sector that it loads. So a block
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_BLOCKS) CLUSTER_OF(BLOC
                     float eps, Tiling tiling) {
     __shared__ Moments shared_by_subwarp[BLOCKS > 1 ? TILE_THREADS : 1];
     NormTile<T, WIDTH> tile(x, tiling, blockIdx.x, MEASURE);
-    const Affine affine = load_affine(weight, bias, tile.first_channel + tile.subwarp_slot());
+    const Affine affine = load_affine(weight, bias, tile.channel(tile.subwarp_slot()));
     const Moments of_plane =
         cluster_merge<BLOCKS>(tile.measure(), shared_by_subwarp + tile.subwarp(), tiling.lanes);
     tile.normalize(y, make_normalizer(of_plane, affine, eps));
@@ -38,7 +38,8 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_BLOCKS)
     let_next_kernel_start();
     const Moments of_part = tile.measure();
     if (tile.leads_subwarp()) {
-        partials[tile.plane(tile.subwarp()) * tiling.parts.value + tile.part] = of_part;
+        partials[tile.plane(tile.subwarp()) * tiling.shares() + tile.share(tile.subwarp())] =
+            of_part;
     }
 }
 
@@ -48,12 +49,12 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_BLOCKS)
                     float eps, Tiling tiling, const Moments* partials) {
     // Go backwards: what measure_tiles read last is the likeliest to be in the L2 cache still.
     NormTile<T, WIDTH> tile(x, tiling, tiling.slabs_first(gridDim.x - 1 - blockIdx.x), NORMALIZE);
-    const Affine affine = load_affine(weight, bias, tile.first_channel + tile.subwarp_slot());
+    const Affine affine = load_affine(weight, bias, tile.channel(tile.subwarp_slot()));
     wait_for_earlier_kernels();  // only for the partials: measure_tiles has waited for the rest
 
-    const int parts = tiling.parts.value;
-    const Moments* own = partials + tile.plane(tile.subwarp_slot()) * parts;
-    const Moments of_plane =
-        tile.template subwarp_merge<6>(parts, [=](int part) { return own[part]; });
+    const int shares = tiling.shares();
+    const Moments* own = partials + tile.plane(tile.subwarp_slot()) * shares;
+    const Moments of_lane = tile.template lane_merge<6>(shares, [=](int k) { return own[k]; });
+    const Moments of_plane = tile.subwarp_merge(of_lane);
     tile.normalize(y, make_normalizer(of_plane, affine, eps));
 }

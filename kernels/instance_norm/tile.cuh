@@ -3,6 +3,11 @@
 // A row is a pixel. But a pixel of 3 channels holds no whole vector, so where one slab has all the
 // channels, a row may *fold* several pixels together: 8 of those make 3 vectors of 8 values.
 //
+// channels_last.cu goes two steps further, and the other kernels do not. Rows are counted through
+// the whole tensor, so an image may start or end within one: its pixels there are *loose*, and in
+// no tile's rows. And a folded row may be cut into slabs as if it were one pixel with several
+// `copies` of each channel. Whatever the number of channels, each slab then starts on a sector.
+//
 // The block's threads are arranged in two ways. To move data they are a table, with a column for
 // each vector of the slab, whose rows take turns at the tensor's. So a thread keeps to its WIDTH
 // channels. To merge what they found they are subwarps, one for each channel of the slab.
@@ -18,14 +23,29 @@ constexpr int RESIDENT_BLOCKS = 3;  // caps the registers, so that this many sha
 
 // ops/instance_norm/tiles.py fills this in.
 struct Tiling {
-    int64_t image_rows;
+    int64_t pixels;   // of an image
+    int fold_bits;    // a row has 2 ** fold_bits pixels
     int part_rows;    // a tile's, except for the last of its image
     int row_vectors;  // from one row of the tensor to the next
     int channels;
+    int copies;   // 1, or a row's pixels
     int entries;  // how many places in the table hold each channel
     int lanes;    // in a subwarp
     FastDivmod slab, slabs, parts;
     FastDivmod columns, rows;  // of the table
+
+    __device__ __forceinline__ int shares() const {
+        return parts.value * copies;
+    }
+
+    // An image's whole rows are those from first_row up to end_row.
+    __device__ __forceinline__ int64_t first_row(int64_t image) const {
+        return (image * pixels + (1 << fold_bits) - 1) >> fold_bits;
+    }
+
+    __device__ __forceinline__ int64_t end_row(int64_t image) const {
+        return (image + 1) * pixels >> fold_bits;
+    }
 
     // Tiles are numbered part by part, then slab by slab. Where no cluster needs that order, it is
     // better for neighbouring blocks to take neighbouring slabs: together they read whole pixels.
@@ -47,6 +67,7 @@ struct Tile {
     int64_t image;
     int part;
     int first_channel;
+    int first_copy;
     int slab_channels;  // fewer in the last slab
 
     int first_slot;         // the place in the slab of this thread's first channel
@@ -59,7 +80,10 @@ struct Tile {
         const int slab = tiling.slabs.divmod(block);
         image = block;
         first_channel = slab * tiling.slab.value;
-        slab_channels = min(static_cast<int>(tiling.slab.value), tiling.channels - first_channel);
+        const int to_end = tiling.copies * tiling.channels - first_channel;
+        slab_channels = min(static_cast<int>(tiling.slab.value), to_end);
+        first_copy = tiling.copies > 1 ? first_channel / tiling.channels : 0;
+        first_channel -= first_copy * tiling.channels;
 
         unsigned row = threadIdx.x;
         const int column = tiling.columns.divmod(row);
@@ -67,10 +91,10 @@ struct Tile {
         unsigned value_in_row = column * WIDTH;
         first_slot = tiling.slab.divmod(value_in_row);
 
-        const int64_t skipped = static_cast<int64_t>(part) * tiling.part_rows;
-        const int64_t left = max(tiling.image_rows - skipped, int64_t{0});
+        const int64_t top = tiling.first_row(image) + static_cast<int64_t>(part) * tiling.part_rows;
+        const int64_t left = max(tiling.end_row(image) - top, int64_t{0});
         const int tile_rows = min(left, static_cast<int64_t>(tiling.part_rows));
-        first_vector = (image * tiling.image_rows + skipped + row) * tiling.row_vectors + in_row;
+        first_vector = (top + row) * tiling.row_vectors + in_row;
         vector_stride = static_cast<int64_t>(tiling.rows.value) * tiling.row_vectors;
         const bool has_work = row < tiling.rows.value && in_row < tiling.row_vectors;
         vectors = has_work ? tiling.rows.quotient(tile_rows + tiling.rows.value - 1 - row) : 0;
@@ -87,11 +111,22 @@ struct Tile {
         }
     }
 
+    // A slab may run on from one copy into the next.
+    __device__ __forceinline__ int channel(int slot) const {
+        return first_channel + slot -
+               (first_channel + slot < tiling.channels ? 0 : tiling.channels);
+    }
+
+    // Which of its plane's parts * copies shares this tile has.
+    __device__ __forceinline__ int share(int slot) const {
+        return (first_copy + (first_channel + slot >= tiling.channels)) * tiling.parts.value + part;
+    }
+
     // This thread's channels of the image's first pixel.
     __device__ __forceinline__ void load_first_pixel(const Vector* x,
                                                      float (&values)[WIDTH]) const {
-        const T* slab = x[image * tiling.image_rows * tiling.row_vectors].values + first_channel;
-        for_each_slot([&](int i, int slot) { values[i] = to_float(slab[slot]); });
+        const T* pixel = reinterpret_cast<const T*>(x) + image * tiling.pixels * tiling.channels;
+        for_each_slot([&](int i, int slot) { values[i] = to_float(pixel[channel(slot)]); });
     }
 
     // This thread's vectors first, first + 1 and so on, as far as it has them.
@@ -138,7 +173,7 @@ struct Tile {
 
     // Planes are numbered through all images' channels.
     __device__ __forceinline__ int64_t plane(int slot) const {
-        return image * tiling.channels + first_channel + slot;
+        return image * tiling.channels + channel(slot);
     }
 
     // From the table to the subwarps. Every thread brings a value for each of its channels, and

@@ -39,6 +39,29 @@ struct NormTile : Tile<T, WIDTH, sizeof(T) * WIDTH == 16 ? 8 : 16> {
         return held.vectors[v][i] - pivots[i];
     }
 
+    // A plane's shares take turns at its loose values, and then so do their subwarps' lanes.
+    // Calls use(place in the tensor, distance from the pivot) for each of this lane's.
+    template <typename Use>
+    __device__ __forceinline__ void for_each_loose(Use use) const {
+        const Tiling& tiling = this->tiling;
+        if ((tiling.pixels & ((1 << tiling.fold_bits) - 1)) == 0) return;
+        const int64_t first = this->image * tiling.pixels;
+        const int64_t tail = tiling.end_row(this->image) << tiling.fold_bits;
+        const int in_head = (tiling.first_row(this->image) << tiling.fold_bits) - first;
+        const int loose = in_head + (first + tiling.pixels - tail);
+
+        const T* values = reinterpret_cast<const T*>(x);
+        const int slot = this->subwarp_slot(), channel = this->channel(slot);
+        const int step = tiling.lanes * tiling.shares();
+#pragma unroll 1
+        for (int k = this->lane() * tiling.shares() + this->share(slot); k < loose; k += step) {
+            const int64_t pixel = k < in_head ? first + k : tail + (k - in_head);
+            const int64_t place = pixel * tiling.channels + channel;
+            use(place,
+                to_float(values[place]) - to_float(values[first * tiling.channels + channel]));
+        }
+    }
+
     // Returns the tile's moments for this thread's subwarp's channel, and leaves batch 0 held.
     __device__ __forceinline__ Moments measure() {
         Moments mine[WIDTH] = {};
@@ -61,15 +84,21 @@ struct NormTile : Tile<T, WIDTH, sizeof(T) * WIDTH == 16 ? 8 : 16> {
         }
 #pragma unroll
         for (int i = 0; i < WIDTH; ++i) mine[i].count = count;
-        return subwarp_merge<(WIDTH < 4 ? WIDTH : 4)>(this->tiling.entries, this->transpose(mine));
+        Moments of_lane =
+            lane_merge<(WIDTH < 4 ? WIDTH : 4)>(this->tiling.entries, this->transpose(mine));
+        for_each_loose([&](int64_t, float value) { of_lane = add_value(of_lane, value); });
+        return subwarp_merge(of_lane);
     }
 
-    // Merges group(0), ..., group(count - 1).
+    // Merges this lane's turns at group(0), ..., group(count - 1).
     template <int AT_ONCE, typename Group>
-    __device__ __forceinline__ Moments subwarp_merge(int count, Group group) const {
+    __device__ __forceinline__ Moments lane_merge(int count, Group group) const {
+        return merge_every<AT_ONCE>(this->lane(), this->tiling.lanes, count, group);
+    }
+
+    // warp_merge, for a number of lanes that the compiler does not know.
+    __device__ __forceinline__ Moments subwarp_merge(Moments mine) const {
         const int lanes = this->tiling.lanes;
-        const Moments mine = merge_every<AT_ONCE>(this->lane(), lanes, count, group);
-        // warp_merge, for a number of lanes that the compiler does not know.
         float sums[2] = {mine.count, mine.count * mine.mean};
         warp_sums(sums, lanes);
         const float mean = per_value(sums[1], sums[0]), distance = mine.mean - mean;
@@ -102,6 +131,11 @@ struct NormTile : Tile<T, WIDTH, sizeof(T) * WIDTH == 16 ? 8 : 16> {
         __shared__ Normalizer shared_by_slot[TILE_THREADS];
         if (this->leads_subwarp()) shared_by_slot[this->subwarp()] = of_subwarp;
         __syncthreads();  // every subwarp has written its normalizer before the table reads them
+        if (this->subwarp() < this->slab_channels) {
+            for_each_loose([&](int64_t place, float value) {
+                reinterpret_cast<T*>(y)[place] = from_float<T>(of_subwarp(value));
+            });
+        }
         normalize(y, shared_by_slot, [](float value) { return value; });
     }
 };

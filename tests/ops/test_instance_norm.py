@@ -169,6 +169,13 @@ def test_huge_planes_in_miniature(device, path):
         (BySlab(width=4, slab=3, threads=128, parts=1), (2, 3, 23, 12), torch.float32),
         (BySlab(width=4, slab=16, threads=128, parts=1), (2, 40, 17, 19), torch.float16),
         (ByTile(width=4, slab=3, threads=256, parts=3), (2, 3, 36, 41), torch.float32),
+        # These images start and end within a vector, each at another place.
+        (BySlab(width=4, slab=37, threads=128, parts=1), (5, 37, 3, 3), torch.float32),
+        (ByTile(width=8, slab=5, threads=256, parts=2), (9, 5, 7, 9), torch.float16),
+        (ByTile(width=8, slab=150, threads=256, parts=3), (3, 150, 3, 7), torch.bfloat16),
+        # And these slabs run on from one pixel into the next.
+        (ByTile(width=4, slab=32, threads=256, parts=2, copies=8), (3, 37, 9, 11), torch.float32),
+        (ByTile(width=8, slab=64, threads=256, parts=1, copies=4), (2, 68, 7, 9), torch.float16),
     ],
     ids=str,
 )
@@ -357,6 +364,8 @@ def test_planes_that_need_a_cluster(dtype, side):
         (3, 72, 130, 126),
         (40, 256, 28, 28),
         (2, 90, 181, 183),
+        (9, 31, 151, 217),
+        (3, 299, 138, 207),
     ],
 )
 def test_large_shapes(shape, layout):

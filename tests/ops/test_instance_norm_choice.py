@@ -67,9 +67,13 @@ def check_path(gpu, problem, path):
             assert problem.planes * problem.size < 2**31  # its offsets are ints
             assert problem.channels % width == problem.width % width == 0
         case BySlab() | ByTile():
-            fold = fold_of(problem, path.width)
+            fold = fold_of(problem, path.width) if path.copies == 1 else 1
+            assert problem.channels * fold * path.copies % path.width == 0
+            assert path.slab <= problem.channels and problem.size >= 2 * path.copies - 1
+            assert isinstance(path, ByTile) or path.copies == 1
             assert path.slab <= path.threads and path.width <= problem.width
-            assert path.slab * fold % path.width == problem.size % fold == 0
+            assert path.slab * fold % path.width == 0
+            assert problem.size % fold == 0 or problem.size >= 2 * fold  # a whole row at least
             assert path.slab * fold // path.width <= path.threads
             assert fold == 1 or path.slab == problem.channels
             assert isinstance(path, ByTile) or path.parts == 1 or gpu.capability >= 90

@@ -33,6 +33,8 @@ CALLS = {
     "norm_last_cluster_half": lambda make: _norm(make, 1, 40, 61, 63, dtype=HALF, last=True),
     "norm_last_slabs": lambda make: _norm(make, 70, 5, 72, 73, last=True),
     "norm_last_large_half": lambda make: _norm(make, 1, 24, 161, 163, dtype=HALF, last=True),
+    "norm_last_loose_half": lambda make: _norm(make, 5, 9, 299, 299, dtype=HALF, last=True),
+    "norm_last_copies": lambda make: _norm(make, 2, 263, 101, 103, last=True),
     "norm_backward_tiny": lambda make: _norm_backward(make, 3, 5, 7, 9),
     "norm_backward_small": lambda make: _norm_backward(make, 2, 3, 45, 47),
     "norm_backward_large": lambda make: _norm_backward(make, 1, 2, 301, 303),

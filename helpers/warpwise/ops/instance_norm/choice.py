@@ -97,7 +97,7 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
     # A small tensor is quickest spread thinly. In a large one, each thread's fixed cost counts.
     per_sm = problem.planes * plane_vectors // gpu.multiprocessors
     good_vectors = 4 if per_sm >= 1536 else 2 if per_sm >= 512 else 1
-    if plane_vectors <= 2 * min(good_vectors, 2) * WARP:
+    if plane_vectors <= 2 * WARP or (good_vectors > 1 and plane_threads <= WARP):
         # Vectors of 8 need 16 lanes, and a tiny plane would leave half of them idle.
         is_tiny = problem.size <= 64
         width = min(problem.width, 4) if is_tiny else problem.width
@@ -134,8 +134,7 @@ def _by_lanes(size: int, width: int, most_vectors: int) -> ByLanes | None:
     """A subwarp needs a lane for each of a plane's loose values."""
     plane_vectors = ceil_div(size, width)
     lanes = next_power_of_two(max(ceil_div(plane_vectors, most_vectors), 2 * width))
-    vectors = next_power_of_two(ceil_div(plane_vectors, lanes))
-    return ByLanes(lanes, vectors, width) if lanes <= WARP else None
+    return ByLanes(lanes, ceil_div(plane_vectors, lanes), width) if lanes <= WARP else None
 
 
 def _room(problem: Problem, gpu: Gpu, sharing: int) -> int:

@@ -137,7 +137,7 @@ def measure_parts(plan: Plan, problem: Problem, path: paths.Split, x: Tensor) ->
 def measure_tiles(plan: Plan, problem: Problem, path: paths.ByTile, x: Tensor) -> Tensor:
     """Returns the moments of each part of each plane."""
     blocks, tiling = tiles.describe(problem, path)
-    partials = empty_moments(plan, problem.planes * path.parts)
+    partials = empty_moments(plan, problem.planes * path.parts * path.copies)
     kernel = jit.course_kernel(_CHANNELS_LAST, "measure_tiles", problem.dtype, path.width)
     plan.launch(kernel[blocks, path.threads], x, partials, tiling)
     return partials

@@ -127,6 +127,7 @@ class Tiles:
     slab: int
     threads: int
     parts: int
+    copies: int = 1  # of each channel, in the folded row that is cut into slabs; only in ByTile
 
 
 @dataclass(frozen=True)

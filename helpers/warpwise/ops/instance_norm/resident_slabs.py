@@ -6,7 +6,7 @@ import math
 from warpwise.jit import Gpu
 from warpwise.jit.config import MAX_GRID
 from warpwise.jit.rounding import ceil_div
-from warpwise.ops.common.limits import LINE_BYTES, WARP, cluster_sizes
+from warpwise.ops.common.limits import LINE_BYTES, SECTOR_BYTES, WARP, cluster_sizes
 from warpwise.ops.common.offsets import MAX_STEPS
 from warpwise.ops.instance_norm.paths import Problem, ResidentSlab
 from warpwise.ops.instance_norm.tiles import pass_microseconds
@@ -57,5 +57,9 @@ def resident_microseconds(problem: Problem, table: ResidentSlab, gpu: Gpu) -> fl
 
     lines = problem.size / table.blocks * bytes_in_line / LINE_BYTES
     issuing = per_sm * (table.warps / 4 * instructions + lines / 540 + 0.26 * is_cluster)
-    moving = 2 * pass_microseconds(problem, gpu) * (1 + (slabs > 1) * 12 / slab_bytes)
+    # Memory is slower for short runs, and more so for those that write parts of sectors.
+    edges = 12.0
+    if problem.channels * itemsize % SECTOR_BYTES:
+        edges += 32 * min(problem.planes * problem.size * itemsize / gpu.l2_bytes, 1)
+    moving = 2 * pass_microseconds(problem, gpu) * (1 + (slabs > 1) * edges / slab_bytes)
     return waiting + math.hypot(issuing, moving)
