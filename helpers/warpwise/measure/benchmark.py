@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from warpwise import jit, ops
+from warpwise.emulator.collector import collector_paused
 from warpwise.jit.timer import Timing, call_time, captured
 from warpwise.measure import ceilings
 from warpwise.measure.cases import DTYPES, Case
@@ -191,10 +192,11 @@ def _measure(
     wrong = 0 if expected is None else wrong_values(got, expected, problem)
     del got
 
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    function(*inputs)
-    peak = torch.cuda.max_memory_allocated() - before
+    with collector_paused():  # or older tensors might be freed, and hide some of the call's own
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        function(*inputs)
+        peak = torch.cuda.max_memory_allocated() - before
     graph_time = captured(function, *inputs)
     with clocks.alone():
         gpu = graph_time(clocks.seconds)
