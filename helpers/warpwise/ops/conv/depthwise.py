@@ -172,11 +172,10 @@ def time(way: Depthwise, layer: Layer, gpu: Gpu, measures: bool) -> float:
     total = _STARTING + math.hypot(blocks * busy, waves * alone, streaming)
     if not measures:
         return total
-    values = layer.planes * layer.out_pixels
-    y_bytes = values * layer.dtype.itemsize
     if shared.parts == 1:  # the block normalises its own planes, with few threads to hide latency
-        evicted = max(y_bytes - gpu.l2_bytes / 4, 0)
+        evicted = max(layer.out_bytes - gpu.l2_bytes / 4, 0)
         vectors = waves * steps * way.rows * way.columns
         return total + vectors * _OWN_VECTOR + evicted * _REREADING * (1 + wasted / slab_bytes)
-    rewriting = y_bytes * _REWRITING + values / table.widest_vector(layer, 8) * _REWRITTEN_VECTOR
+    rewritten = layer.planes * layer.out_pixels / table.widest_vector(layer, 8)
+    rewriting = layer.out_bytes * _REWRITING + rewritten * _REWRITTEN_VECTOR
     return total + _SECOND_PASS + layer.planes * _PLANE + rewriting

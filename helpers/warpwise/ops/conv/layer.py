@@ -75,6 +75,10 @@ class Layer:
         return self.images * self.groups * self.out_channels
 
     @property
+    def out_bytes(self) -> int:
+        return self.planes * self.out_pixels * self.dtype.itemsize
+
+    @property
     def taps(self) -> int:
         return self.filter_size[0] * self.filter_size[1]
 

@@ -144,10 +144,9 @@ def time(tiling: Tiling, layer: Layer, gpu: Gpu, measures: bool, keeps: bool = F
     if rounds > 1 and tiling.min_blocks == 1:
         block *= _ALONE
     x_bytes = 16 * layer.images * layer.groups * math.prod(layer.size) * layer.tap_chunks
-    y_bytes = layer.planes * layer.out_pixels * layer.dtype.itemsize
-    total = _STARTING + rounds * block / _SHARED_BYTES + (x_bytes + y_bytes) * _STREAMING
+    total = _STARTING + rounds * block / _SHARED_BYTES + (x_bytes + layer.out_bytes) * _STREAMING
     if measures and (keeps or rounds > tiling.min_blocks):
-        total += _SECOND_PASS + y_bytes * _REWRITING
+        total += _SECOND_PASS + layer.out_bytes * _REWRITING
     return total
 
 

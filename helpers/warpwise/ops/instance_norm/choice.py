@@ -108,7 +108,7 @@ def _for_contiguous(problem: Problem, gpu: Gpu) -> Path:
 
     # Shared memory holds more than registers, so more loads are under way while a block computes.
     # But it takes longer to start, so it needs a stream of planes to keep up.
-    streams = problem.planes * problem.size * problem.dtype.itemsize > gpu.l2_bytes // 4
+    streams = problem.nbytes > gpu.l2_bytes // 4
     if streams and plane_threads > MAX_SHARING_THREADS:
         for blocks in cluster_sizes(gpu):
             staged = _staged(problem, gpu, blocks, sharing=3)

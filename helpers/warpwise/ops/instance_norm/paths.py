@@ -26,6 +26,10 @@ class Problem:
         return self.batch * self.channels
 
     @property
+    def nbytes(self) -> int:
+        return self.planes * self.size * self.dtype.itemsize
+
+    @property
     def width(self) -> int:
         """The most values in a vector."""
         return self.alignment // self.dtype.itemsize

@@ -60,6 +60,6 @@ def resident_microseconds(problem: Problem, table: ResidentSlab, gpu: Gpu) -> fl
     # Memory is slower for short runs, and more so for those that write parts of sectors.
     edges = 12.0
     if problem.channels * itemsize % SECTOR_BYTES:
-        edges += 32 * min(problem.planes * problem.size * itemsize / gpu.l2_bytes, 1)
+        edges += 32 * min(problem.nbytes / gpu.l2_bytes, 1)
     moving = 2 * pass_microseconds(problem, gpu) * (1 + (slabs > 1) * edges / slab_bytes)
     return waiting + math.hypot(issuing, moving)

@@ -121,17 +121,16 @@ def tile_microseconds(
     batches = ceil_div(vectors, 8 if width * itemsize == VECTOR_BYTES else 16)
     per_sm = ceil_div(problem.batch * ceil_div(problem.channels, slab) * parts, gpu.multiprocessors)
     waves = ceil_div(per_sm, resident * TILE_THREADS // threads)
-    tensor_bytes = problem.planes * problem.size * itemsize
     pixel_bytes, whole_pixels = problem.channels * itemsize, slab == problem.channels
 
     # Each wave waits for its batches, one after another, and for the other parts' moments.
     merged = parts * tiles.copies * slab / threads
     if isinstance(tiles, ByTile):
         launches, waiting = 1.17, waves * (0.93 * batches + 0.2 * merged)
-        between_reads = tensor_bytes
+        between_reads = problem.nbytes
     else:
         launches, waiting = 0.0, waves * (1.1 * batches + (parts > 1) * (1.15 + 0.35 * merged))
-        between_reads = tensor_bytes // waves if batches > 1 else 0
+        between_reads = problem.nbytes // waves if batches > 1 else 0
 
     # An SM issues its blocks' instructions, and looks up each cache line that they touch.
     run_bytes = slab * itemsize + (16 if pixel_bytes % SECTOR_BYTES else 0)
@@ -143,15 +142,13 @@ def tile_microseconds(
     # What has left the L2 cache is read twice, and memory is slower for short runs.
     passes = 2 + min(between_reads / gpu.l2_bytes, 1)
     edges = 0 if whole_pixels else (22 if pixel_bytes % 64 else 4.3) / (slab * itemsize)
+    idling = 0.2 * (isinstance(tiles, BySlab) and parts > 1)  # a cluster loads nothing as it merges
     moving = passes * pass_microseconds(problem, gpu)
-    # So is it for a cluster, whose blocks all stand idle while they merge.
-    idling = 0.2 * (isinstance(tiles, BySlab) and parts > 1)
-    moving *= 1 + (edges + idling) * min(tensor_bytes / gpu.l2_bytes, 1)
+    moving *= 1 + (edges + idling) * min(problem.nbytes / gpu.l2_bytes, 1)
     return launches + math.hypot(waiting + issuing, moving)  # the two overlap, though not fully
 
 
 def pass_microseconds(problem: Problem, gpu: Gpu) -> float:
     """To read the tensor once, or to write it."""
     sm_bytes_per_microsecond = 32_000 if gpu.capability == 90 else 10_000
-    tensor_bytes = problem.planes * problem.size * problem.dtype.itemsize
-    return tensor_bytes / (gpu.multiprocessors * sm_bytes_per_microsecond)
+    return problem.nbytes / (gpu.multiprocessors * sm_bytes_per_microsecond)

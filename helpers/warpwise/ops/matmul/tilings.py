@@ -1,7 +1,7 @@
 """The four matmul kernels: what each needs and how it is compiled, given a tile size."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from warpwise import jit
 from warpwise.jit import Gpu
@@ -94,11 +94,11 @@ class Tiling:
 
 
 @dataclass(frozen=True)
-class RegisterTiles(Tiling):
+class WarpTiles(Tiling):
+    """Each warp multiplies its own part of the block's tile."""
+
     warp_m: int
     warp_n: int
-
-    source = "matmul/register_tiles.cu", "multiply_in_register_tiles"
 
     @property
     def threads(self) -> int:
@@ -108,6 +108,16 @@ class RegisterTiles(Tiling):
     def factors(self) -> int:
         return self.warps * (self.warp_m + self.warp_n) * self.k
 
+    def _as_many_as_fit(self, gpu: Gpu, product: Product) -> Self:
+        """With fewer blocks on an SM if shared memory is short."""
+        fitting = gpu.resident_blocks(self.threads, 1, self.shared_bytes(product))
+        return replace(self, min_blocks=min(self.min_blocks, fitting))
+
+
+@dataclass(frozen=True)
+class RegisterTiles(WarpTiles):
+    source = "matmul/register_tiles.cu", "multiply_in_register_tiles"
+
     def shared_bytes(self, product: Product) -> int:
         return 2 * 4 * self.k * (self.m + self.n + 8)
 
@@ -115,15 +125,11 @@ class RegisterTiles(Tiling):
         return {"WARP_M": self.warp_m, "WARP_N": self.warp_n, "RAGGED": product.n % 4 != 0}
 
     def fitted(self, gpu: Gpu, product: Product) -> "RegisterTiles":
-        """With fewer blocks on an SM if shared memory is short."""
-        fitting = gpu.resident_blocks(self.threads, 1, self.shared_bytes(product))
-        return replace(self, min_blocks=min(self.min_blocks, fitting))
+        return self._as_many_as_fit(gpu, product)
 
 
 @dataclass(frozen=True)
-class TensorCores(Tiling):
-    warp_m: int
-    warp_n: int
+class TensorCores(WarpTiles):
     stages: int  # 1 only if k takes a single step
     pairs: bool = False  # it is not aligned, but loads two values at a time
 
@@ -134,14 +140,6 @@ class TensorCores(Tiling):
         if self.stages == 1:
             return "tensor_cores.cu in one step"
         return "tensor_cores.cu in pairs" if self.pairs else super().variant
-
-    @property
-    def threads(self) -> int:
-        return 32 * (self.m // self.warp_m) * (self.n // self.warp_n)
-
-    @property
-    def factors(self) -> int:
-        return self.warps * (self.warp_m + self.warp_n) * self.k
 
     def shared_bytes(self, product: Product) -> int:
         """C's tile takes the stages' place at the end."""
@@ -158,8 +156,7 @@ class TensorCores(Tiling):
     def fitted(self, gpu: Gpu, product: Product) -> "TensorCores | None":
         """With fewer stages or shorter steps if shared memory is short; None if nothing helps."""
         if self.stages == 1:  # its step must hold all of k, so it takes fewer blocks instead
-            fitting = gpu.resident_blocks(self.threads, 1, self.shared_bytes(product))
-            return replace(self, min_blocks=min(self.min_blocks, fitting))
+            return self._as_many_as_fit(gpu, product)
         choices = [(self.k, self.stages), (64, 3), (32, 4), (32, 3), (64, 2)]
         if gpu.capability < 80:  # with no cp.async, a step's loads wait in registers, until it ends
             choices = [(64 if self.m <= 64 else 32, 2), (32, 2)]

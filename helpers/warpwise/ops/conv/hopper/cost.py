@@ -92,7 +92,7 @@ def time(
     if tiling.two_passes:
         partials = layer.planes * tiling.cut.pixel_tiles
         merging = layer.planes * _PLANE + partials * _PARTIAL
-        total += _SECOND_PASS + merging + _output_bytes(layer) * _REWRITING
+        total += _SECOND_PASS + merging + layer.out_bytes * _REWRITING
     return total / 1000
 
 
@@ -134,9 +134,9 @@ def _memory(tiling: HopperTiling, layer: Layer) -> float:
     """The time that memory needs, which all the SMs share."""
     x_bytes = 16 * layer.images * layer.groups * math.prod(layer.size) * layer.tap_chunks
     weight_bytes = 16 * layer.groups * layer.out_channels * layer.filter_chunks
-    total = (x_bytes + _output_bytes(layer)) * _STREAMING + weight_bytes * _WEIGHT_BYTE
+    total = (x_bytes + layer.out_bytes) * _STREAMING + weight_bytes * _WEIGHT_BYTE
     if not layer.channels_last and tiling.cut.strips > 1:
-        total += _output_bytes(layer) * _SHORT_RUN / tiling.cut.strip_width
+        total += layer.out_bytes * _SHORT_RUN / tiling.cut.strip_width
     return total
 
 
@@ -148,10 +148,6 @@ def _weight_rows(tiling: HopperTiling, layer: Layer) -> int:
     """Those of the taps that a stage lacks count too: TMA fills them with zeros."""
     stages = tiling.split_slices(layer) * tiling.cut.stages(tiling.rings.stage_taps)
     return stages * tiling.stage_bytes // tiling.row_bytes
-
-
-def _output_bytes(layer: Layer) -> int:
-    return layer.planes * layer.out_pixels * layer.dtype.itemsize
 
 
 def _misalignment(tiling: HopperTiling, pitch: int, lines: float, sectors: float) -> float:

@@ -28,8 +28,7 @@ def time(tiling: ThinTiling, layer: Layer, gpu: Gpu, reads_vectors: bool) -> flo
     """In microseconds."""
     parts, size = tiling.parts(layer, gpu), layer.dtype.itemsize
     x_bytes = layer.images * math.prod(layer.size) * layer.in_channels * size * layer.sampling[1]
-    y_bytes = layer.planes * layer.out_pixels * size
-    reading, writing = x_bytes * _READING, y_bytes * _WRITING
+    reading, writing = x_bytes * _READING, layer.out_bytes * _WRITING
     total = (_MERGE + layer.planes * _PLANE) * tiling.merges_apart(parts)
     if tiling.recomputes:
         again = max(x_bytes - _CACHED * gpu.l2_bytes, 0) * _READING
@@ -40,7 +39,7 @@ def time(tiling: ThinTiling, layer: Layer, gpu: Gpu, reads_vectors: bool) -> flo
     else:
         run = math.gcd(layer.out_channels if layer.channels_last else layer.out_pixels, 16 // size)
         total += _pass(tiling, layer, gpu, reads_vectors, True, reading + writing)
-        total += _SECOND_PASS + y_bytes * (_REWRITING + _REWRITING_RUN / (run * size))
+        total += _SECOND_PASS + layer.out_bytes * (_REWRITING + _REWRITING_RUN / (run * size))
     return total / 1000
 
 
